@@ -1,0 +1,18 @@
+"""The standard in torch. Autograd works through every function that returns tensors."""
+
+from .cells import RNN, concat_cell, gru_cell, lstm_cell, rnn_cell_forward, rnn_forward, vanilla_rnn_step_forward
+from .gradients import rnn_cell_backward, rnn_layer_backward
+from .layers import layer
+
+__all__ = [
+    "RNN",
+    "concat_cell",
+    "gru_cell",
+    "layer",
+    "lstm_cell",
+    "rnn_cell_backward",
+    "rnn_cell_forward",
+    "rnn_forward",
+    "rnn_layer_backward",
+    "vanilla_rnn_step_forward",
+]

@@ -1,0 +1,58 @@
+"""The floating-point formats that an implementation can be held to."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+REFERENCE_UNIT = 2.0**-53
+
+
+@dataclass(frozen=True)
+class Precision:
+    name: str
+    unit: float
+    """The unit roundoff: half the distance from 1 to the next number."""
+    smallest: float
+    """The smallest normal number."""
+    largest: float
+    activation_units: int
+    activation_error: float = 0.0
+    """What the user allows tanh and sigmoid on top of `allowance`."""
+
+    @property
+    def u(self) -> float:
+        """One rounding by the implementation, and one by the float64 reference."""
+        return self.unit + REFERENCE_UNIT
+
+    @property
+    def allowance(self) -> float:
+        return self.activation_units * self.unit + 4 * REFERENCE_UNIT
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        if self.name == "bfloat16":
+            import ml_dtypes
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(self.name)
+
+    def round(self, values: Array) -> Array:
+        """The nearest normal numbers of this format, or zero, as float64."""
+        rounded = values.astype(self.dtype).astype(np.float64)
+        rounded[np.abs(rounded) < self.smallest] = 0
+        return rounded
+
+
+PRECISIONS = {
+    precision.name: precision
+    for precision in (
+        Precision("float64", 2.0**-53, 2.0**-1022, 1.79e308, 16),
+        Precision("float32", 2.0**-24, 2.0**-126, 3.4e38, 16),
+        Precision("float16", 2.0**-11, 2.0**-14, 65504.0, 4),
+        Precision("bfloat16", 2.0**-8, 2.0**-126, 3.38e38, 4),
+    )
+}

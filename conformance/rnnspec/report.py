@@ -1,0 +1,127 @@
+"""What a check found, as plain data. `reports/schema.json` describes the same thing as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    message: str
+    """What went wrong, in a sentence or a few lines."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """Each argument as the implementation received it, written out for a person."""
+    expected: str | None = None
+    got: str | None = None
+    snippet: str | None = None
+    """Code that shows the failure without rnnspec."""
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    id: str
+    status: str
+    """`pass`, `fail`, `unsupported` (the implementation refused the option) or `skipped`."""
+    cases: int = 0
+    note: str | None = None
+    """Why the rule did not run."""
+    counterexample: Counterexample | None = None
+    known: str | None = None
+    """The reason given for listing this as a known failure. With the status `pass`, the entry is stale."""
+
+
+@dataclass(frozen=True)
+class Result:
+    target: str
+    symbol: str | None
+    variant: str | None
+    verdict: str
+    """`pass`, `fail`, `unfinished` or `error`."""
+    precision: str | None = None
+    cases: int = 0
+    diagnosis: str | None = None
+    """The confirmed cause."""
+    observed: tuple[str, ...] = ()
+    """Lesser clues."""
+    rules: tuple[RuleResult, ...] = ()
+    """A failing result's most telling rule comes first."""
+    message: str | None = None
+    """Why the verdict is `error` or `unfinished`, or why the code failed before any rule could run."""
+    adapter: str | None = None
+    """Code to fill in, for a target that was not recognised."""
+    binding: str | None = None
+    """How the implementation was called and read."""
+    notes: tuple[str, ...] = ()
+    """What limits the verdict: outputs left unjudged, declared limits, a renamed symbol."""
+    file: str | None = None
+    line: int | None = None
+    activation_error: float | None = None
+    """The allowance that the user declared."""
+    largest_error: float | None = None
+    """The largest error of any output, measured when there is such an allowance."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """Of the packages that the implementation declares."""
+
+    @property
+    def name(self) -> str:
+        named = self.symbol is None or self.target.endswith(":" + self.symbol.partition("[")[0])
+        cell = "".join((self.symbol or "").partition("[")[1:])
+        return self.target + cell if named else f"{self.target}:{self.symbol}"
+
+    @property
+    def broken(self) -> list[RuleResult]:
+        return [rule for rule in self.rules if rule.status == "fail"]
+
+    @property
+    def stale(self) -> list[RuleResult]:
+        return [rule for rule in self.rules if rule.status == "pass" and rule.known is not None]
+
+    @property
+    def excused(self) -> bool:
+        """It fails, but only in ways that are listed as known."""
+        return bool(self.broken) and all(rule.known is not None for rule in self.broken)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Result:
+        rules = tuple(
+            RuleResult(**rule | {"counterexample": rule["counterexample"] and Counterexample(**rule["counterexample"])})
+            for rule in data["rules"]
+        )
+        return cls(**data | {"rules": rules, "observed": tuple(data["observed"]), "notes": tuple(data["notes"])})
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The results of a check. It is true if the check passed."""
+
+    results: tuple[Result, ...]
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+    @property
+    def exit_status(self) -> int:
+        failing = ("fail", "unfinished")
+        if any(result.stale or (result.verdict in failing and not result.excused) for result in self.results):
+            return 1
+        return 2 if not self.results or any(result.verdict == "error" for result in self.results) else 0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": 1, **asdict(self)}
+
+    def __repr__(self) -> str:
+        from rnnspec.reports.text import render
+
+        return render(self)
+
+    def _repr_html_(self) -> str:
+        from rnnspec.reports.html import render
+
+        return render(self)

@@ -1,0 +1,55 @@
+"""What a user can choose about a check."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rnnspec import pages
+
+DTYPES = ("float64", "float32", "float16", "bfloat16")
+PROFILES = ("quick", "default", "thorough")
+
+
+class UsageError(ValueError):
+    """The request itself is wrong. The message says how."""
+
+
+def one_of(kind: str, given: object, known: Iterable[str]) -> None:
+    names = list(known)
+    if given not in names:
+        nearest = difflib.get_close_matches(str(given), names, n=1, cutoff=0.4)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(names)}."
+        raise UsageError(f"Unknown {kind} {given!r}. {hint}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    variant: str | None = None
+    dtype: str | None = None
+    seed: int = 0
+    profile: str = "default"
+    timeout: float = 30.0
+    activation_error: float = 0.0
+    require: tuple[str, ...] = ()
+    """Rules that must run. Without this, one that the implementation does not support is only listed."""
+    rules: tuple[str, ...] | None = None
+    """Run only these rules."""
+
+    def __post_init__(self) -> None:
+        if self.variant is not None:
+            one_of("variant", self.variant, pages.variants())
+        if self.dtype is not None:
+            one_of("dtype", self.dtype, DTYPES)
+        one_of("profile", self.profile, PROFILES)
+        for rule in (*self.require, *(self.rules or ())):
+            one_of("rule", rule, pages.rules())
+        if type(self.seed) is not int or self.seed < 0:
+            raise UsageError(f"The seed must be a whole number, 0 or more, not {self.seed!r}.")
+        if type(self.timeout) not in (int, float) or not 0 < self.timeout < math.inf:
+            raise UsageError(f"The timeout must be a positive number of seconds, not {self.timeout!r}.")
+        if type(self.activation_error) not in (int, float) or not 0 <= self.activation_error <= 0.05:
+            raise UsageError(
+                f"The activation error must be a number from 0 to 0.05, not {self.activation_error!r}. "
+                "Beyond that, right cannot be told from wrong."
+            )

@@ -1,0 +1,4 @@
+CFLAGS = -O2 -Wall -Wextra
+LDLIBS = -lcjson -lm
+
+rnn: rnn.c

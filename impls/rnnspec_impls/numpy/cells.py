@@ -14,7 +14,8 @@ def sigmoid(a: Array) -> Array:
 def log_softmax(logits: Array) -> Array:
     """The log-probabilities of each row. Shifting by its maximum keeps exp from overflowing."""
     shifted = logits - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    y: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return y
 
 
 @shaped(x="N D", h_prev="N H", weight_ih="H D", weight_hh="H H", bias_ih="H", bias_hh="H")
@@ -22,7 +23,8 @@ def rnn_cell_forward(
     x: Array, h_prev: Array, weight_ih: Array, weight_hh: Array, bias_ih: Array, bias_hh: Array
 ) -> Array:
     """Step a batch x (N, D) from the state h_prev (N, H) to the next state (N, H)."""
-    return np.tanh(x @ weight_ih.T + bias_ih + h_prev @ weight_hh.T + bias_hh)
+    h: Array = np.tanh(x @ weight_ih.T + bias_ih + h_prev @ weight_hh.T + bias_hh)
+    return h
 
 
 @shaped(input_sequence="T D", initial_hidden_state="H", Wx="H D", Wh="H H", b="H")
@@ -60,7 +62,8 @@ def gru_cell(
     r = sigmoid(x_r + h_prev @ U_r.T + b_r)
     z = sigmoid(x_z + h_prev @ U_z.T + b_z)
     recalled = r * (h_prev @ U_n.T + b_n) if reset == "after" else (r * h_prev) @ U_n.T + b_n
-    return (1 - z) * np.tanh(x_n + recalled) + z * h_prev
+    h: Array = (1 - z) * np.tanh(x_n + recalled) + z * h_prev
+    return h
 
 
 @shaped(x="N D", h_prev="N H", c_prev="N H", weight_ih="4H D", weight_hh="4H H", bias_ih="4H", bias_hh="4H")

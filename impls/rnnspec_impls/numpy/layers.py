@@ -15,18 +15,22 @@ from .cells import sigmoid
 
 Activation = Callable[[Array], Array]
 State = Sequence[Array]
-Step = Callable[[Array, State, Array, Array], State]
+Step = Callable[[Array, State], State]
+
+ACTIVATIONS: dict[str, Activation] = {"tanh": np.tanh, "sigmoid": sigmoid, "relu": lambda a: np.maximum(a, 0)}
 
 
-def rnn_step(activation: Activation, from_x: Array, state: State, U: Array, b: Array) -> State:
-    """Advance the state [h]. U (H, H) and b (H,) are the recurrent weights and bias."""
-    return [activation(from_x + state[0] @ U.T + b)]
+def rnn_step(activation: Activation, U: Array, from_x: Array, state: State) -> State:
+    """Advance the state [h]. U (H, H) holds the recurrent weights, and from_x (N, H) includes both biases."""
+    a = state[0] @ U.T
+    a += from_x
+    return [activation(a)]
 
 
 def gru_step(
-    gate: Activation, candidate: Activation, from_x: Array, state: State, U: Array, b: Array, *, reset: str
+    gate: Activation, candidate: Activation, U: Array, b: Array, reset: str, from_x: Array, state: State
 ) -> State:
-    """Advance the state [h]. U is (3H, H) and b is (3H,)."""
+    """Advance the state [h]. U (3H, H) and b (3H,) are the recurrent weights and bias."""
     [h] = state
     n = 2 * h.shape[1]
     r, z = np.split(gate(from_x[:, :n] + h @ U[:n].T + b[:n]), 2, axis=1)
@@ -35,22 +39,16 @@ def gru_step(
 
 
 def lstm_step(
-    gate: Activation, candidate: Activation, output: Activation, from_x: Array, state: State, U: Array, b: Array
+    gate: Activation, candidate: Activation, output: Activation, U: Array, from_x: Array, state: State
 ) -> State:
-    """Advance the state [h, c]. U is (4H, H) and b is (4H,)."""
+    """Advance the state [h, c]. U is (4H, H), and from_x (N, 4H) includes both biases."""
     h, c = state
-    i, f, g, o = np.split(from_x + h @ U.T + b, 4, axis=1)
+    i, f, g, o = np.split(from_x + h @ U.T, 4, axis=1)
     c = gate(f) * c + gate(i) * candidate(g)
     return [gate(o) * output(c), c]
 
 
-ACTIVATIONS: dict[str, Activation] = {"tanh": np.tanh, "sigmoid": sigmoid, "relu": lambda a: np.maximum(a, 0)}
-STEPS: dict[tuple[str, str], Callable[..., State]] = {
-    ("rnn", "after"): rnn_step,
-    ("gru", "after"): partial(gru_step, reset="after"),
-    ("gru", "before"): partial(gru_step, reset="before"),
-    ("lstm", "after"): lstm_step,
-}
+STEPS: dict[str, Callable[..., State]] = {"rnn": rnn_step, "gru": gru_step, "lstm": lstm_step}
 
 
 def clipped(activation: Activation, clip: float | None) -> Activation:
@@ -58,30 +56,30 @@ def clipped(activation: Activation, clip: float | None) -> Activation:
     return activation if clip is None else lambda a: activation(a.clip(-float(clip), float(clip)))
 
 
-def make_step(cell: str, reset: str, names: Sequence[str], clip: float | None) -> Step:
-    """Give a cell's step its activations. `clip` spares the third, which an LSTM applies to its cell state."""
+def make_step(
+    cell: str, reset: str, names: Sequence[str], clip: float | None, unit: dict[str, Array]
+) -> tuple[Step, Array]:
+    """Give a cell's step its activations and weights. Return it, and the bias that it expects in from_x."""
+    # clip spares the third activation, which an LSTM applies to its cell state.
     activations = [clipped(ACTIVATIONS[name], clip if i < 2 else None) for i, name in enumerate(names)]
-    return partial(STEPS[cell, reset], *activations)
-
-
-def scan(
-    step: Step, x: Array, unit: dict[str, Array], states: Sequence[str], real: Array | None, reverse: bool
-) -> tuple[Array, State]:
-    """Run one unit over x (T, N, D). Return every h (T, N, H) and the last state; `real` (T, N, 1) masks padding."""
-    T, N, D = x.shape
-    rows, H = unit["weight_hh"].shape
+    # Products with U.T are faster when it is contiguous.
     U = np.asfortranarray(unit["weight_hh"])
-    b = unit.get("bias_hh", np.zeros(rows, x.dtype))
-    state: State = [unit.get(key, np.zeros((N, H), x.dtype)) for key in states]
-    # The input's share does not depend on the state, so one large product serves every step.
-    from_x = (x.reshape(T * N, D) @ unit["weight_ih"].T).reshape(T, N, rows)
-    from_x += unit.get("bias_ih", 0)
-    y = np.empty((T, N, H), x.dtype)
-    for t in reversed(range(T)) if reverse else range(T):
-        new = step(from_x[t], state, U, b)
+    step = partial(STEPS[cell], *activations, U)
+    zeros = np.zeros(len(U), U.dtype)
+    bias_ih, bias_hh = unit.get("bias_ih", zeros), unit.get("bias_hh", zeros)
+    # Only a GRU tells the biases apart, because its reset gate can scale part of bias_hh.
+    return (partial(step, bias_hh, reset), bias_ih) if cell == "gru" else (step, bias_ih + bias_hh)
+
+
+def scan(step: Step, from_x: Array, state: State, real: Array | None, reverse: bool) -> tuple[Array, State]:
+    """Run a step along from_x, using it up. Return every h (T, N, H) and the last state; `real` masks padding."""
+    # Each h overwrites the input of its own step, which is still in the cache.
+    y = from_x[:, :, : state[0].shape[1]]
+    for t in reversed(range(len(y))) if reverse else range(len(y)):
+        new = step(from_x[t], state)
         state = new if real is None else [np.where(real[t], *pair) for pair in zip(new, state)]
         y[t] = state[0]
-    return y if real is None else np.where(real, y, 0), state
+    return np.ascontiguousarray(y) if real is None else np.where(real, y, 0), state
 
 
 def layer(
@@ -107,17 +105,22 @@ def layer(
     check_layer_shapes(x, units, cell, len(directions), lengths, batch_first)
     dtype = float_dtype(x, *[value for level in units for unit in level for value in unit.values()])
     y = np.asarray(x, dtype).swapaxes(0, 1) if batch_first else np.asarray(x, dtype)
+    T, N, H = len(y), y.shape[1], len(units[0][0]["weight_hh"][0])
     real = None
     if lengths is not None:
-        real = (np.arange(len(y))[:, None] < np.asarray(lengths))[..., None]
+        real = (np.arange(T)[:, None] < np.asarray(lengths))[..., None]
         y = np.where(real, y, 0)
-    states = ("h0", "c0") if cell == "lstm" else ("h0",)
+    states, zeros = ("h0", "c0") if cell == "lstm" else ("h0",), np.zeros((N, H), dtype)
     finals = []
     for level in units:
         outputs = []
         for unit, (reverse, names) in zip(level, directions):
             arrays = {key: np.asarray(value, dtype) for key, value in unit.items()}
-            output, state = scan(make_step(cell, reset, names, clip), y, arrays, states, real, reverse)
+            step, bias = make_step(cell, reset, names, clip, arrays)
+            # The input's share does not depend on the state, so one large product serves every step.
+            from_x = (y.reshape(T * N, -1) @ arrays["weight_ih"].T).reshape(T, N, -1)
+            from_x += bias
+            output, state = scan(step, from_x, [arrays.get(key, zeros) for key in states], real, reverse)
             outputs.append(output)
             finals.append(state)
         y = np.concatenate(outputs, axis=2) if len(outputs) > 1 else outputs[0]

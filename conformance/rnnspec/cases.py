@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -46,6 +46,8 @@ class Case:
     options: Options
     arrays: Mapping[str, Array]
     """float64, each with one more axis in front than its operand: one entry for each call."""
+    published: Mapping[str, Array] = field(default_factory=dict)
+    """The outputs that a source prints for these arrays."""
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))

@@ -56,17 +56,17 @@ class Variant:
         return found
 
     def expected(self, case: Case, precision: Precision, returned: Outputs, exact: bool = True) -> dict[str, Ball]:
-        """A ball for each output. A sequence's steps start from the states in `returned`, where it has them."""
+        """A ball for each output. Where `returned` has a sequence's states, `y`, each step starts from them."""
         balls = _lift(case, precision, exact)
-        for name, values in returned.items():
-            if name not in balls and "T" in self.operand(name).shape:
-                balls[name] = Ball.stored(precision, _raised(values, self.operand(name)))
+        if "y" in returned:
+            balls["y"] = Ball.stored(precision, _raised(returned["y"], self.operand("y")))
         found = {}
         for part in dict.fromkeys(["", *(operand.part for operand in case.operands if operand.part != "unit")]):
             results = self._apply(part or self.formula, balls, case.options)
             balls.setdefault("state", results[0])
             for operand, ball in zip(self.outputs(part), results):
                 if ball is not None:
+                    balls.setdefault(operand.name, ball)
                     found[operand.name] = _lower(ball, operand, case)
         return found
 

@@ -1,0 +1,3 @@
+from rnnspec.cli import main
+
+raise SystemExit(main())

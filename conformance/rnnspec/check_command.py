@@ -1,0 +1,117 @@
+"""`rnnspec check`: from arguments and configuration to a printed and written report."""
+
+import argparse
+import json
+import os
+import secrets
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rnnspec import gate
+from rnnspec.api import check_targets, report_of
+from rnnspec.report import Report
+from rnnspec.reports import files, github, grades, junit, markdown, one_line, text
+from rnnspec.settings import Settings, UsageError
+from rnnspec.supervisor import Supervisor
+
+CODE = (".py", ".ipynb")
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[int, int, str], None]]:
+    """A line on a terminal's standard error, once the run has taken a second."""
+    started, shown = time.monotonic(), False
+
+    def show(done: int, total: int, doing: str) -> None:
+        nonlocal shown
+        if sys.stderr.isatty() and (elapsed := time.monotonic() - started) > 1:
+            shown, width = True, (os.get_terminal_size(2).columns or 80) - 1
+            line = f"{f'{done}/{total}  ' * (total > 1)}{elapsed:.0f} s  {one_line(doing)}"
+            print("\r" + line[:width].ljust(width), end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if shown:
+            print("\r" + " " * ((os.get_terminal_size(2).columns or 80) - 1), end="\r", file=sys.stderr, flush=True)
+
+
+def _write(report: Report, arguments: argparse.Namespace) -> None:
+    views: dict[str, Callable[[Report], str]] = {
+        "json": lambda report: json.dumps(report.to_dict(), indent=1) + "\n",
+        "junit": junit.render,
+        "markdown": markdown.render,
+        "csv": grades.spreadsheet,
+    }
+    wanted = {getattr(arguments, name): view(report) for name, view in views.items() if getattr(arguments, name)}
+    if arguments.feedback:
+        wanted |= {arguments.feedback / name: each for name, each in grades.feedback(report).items()}
+    problems = []
+    for path, content in wanted.items():
+        try:
+            files.write(path, content)
+        except UsageError as error:
+            problems.append(error)
+    if problems:
+        raise problems[0]
+
+
+def _print(report: Report, arguments: argparse.Namespace, folders: bool) -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    shown = (
+        text.table(report, colour)
+        if folders and not arguments.verbose
+        else text.render(report, colour, arguments.verbose)
+    )
+    if os.environ.get("GITHUB_ACTIONS") and ("::" in shown or "##[" in shown):
+        # The runner obeys lines of output that look like commands, and these hold text from the user's code.
+        token = secrets.token_hex(16)
+        shown = f"::stop-commands::{token}\n{shown}\n::{token}::"
+    print(shown)
+    if arguments.annotate and (annotations := github.render(report)):
+        print(annotations)
+
+
+def _refuse_clashes(arguments: argparse.Namespace) -> None:
+    paths = [path for path in (arguments.json, arguments.junit, arguments.markdown, arguments.csv) if path]
+    for path in paths:
+        if path.suffix in CODE or path.name == "pyproject.toml":
+            raise UsageError(f"A report would overwrite {path}. Give the option a file name of its own.")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UsageError("Two reports have the same file name.")
+    if arguments.workers is not None and arguments.workers < 1:
+        raise UsageError("--workers must be 1 or more.")
+
+
+def check(arguments: argparse.Namespace) -> int:
+    _refuse_clashes(arguments)
+    config = gate.read_config()
+    bare = not arguments.targets and not arguments.command
+    targets, command = (config.targets, config.command) if bare else (arguments.targets, arguments.command)
+    if not targets and not command:
+        raise UsageError("Nothing to check. Name a target, such as a file, or list targets in [tool.rnnspec].")
+    given = {
+        name: value
+        for name in map(lambda key: key.replace("-", "_"), gate.SETTINGS)
+        if (value := getattr(arguments, name)) is not None
+    }
+    chosen = config.settings | given
+    settings = Settings(**chosen | {"require": tuple(chosen.get("require", ()))})
+    base = config.folder if bare else Path()
+    with progress() as show:
+        supervisor = Supervisor(settings, show, base)
+        results = check_targets(supervisor, targets, command, arguments.like, arguments.workers)
+    report = report_of(gate.apply(config.known, results, complete=bare), settings)
+    try:
+        _write(report, arguments)
+    finally:
+        _print(
+            report,
+            arguments,
+            folders=any(os.path.isdir(base / target) for target in targets)
+            and len({each.target for each in results}) > 1,
+        )
+    return report.exit_status

@@ -1,0 +1,98 @@
+"""Reads `[tool.rnnspec]`, and applies its known failures to results."""
+
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rnnspec import pages
+from rnnspec.report import Result
+from rnnspec.settings import Settings, UsageError, one_of
+
+SETTINGS = ("variant", "dtype", "profile", "seed", "timeout", "activation-error", "require")
+KEYS = ("targets", "command", "known-failures", *SETTINGS)
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    target: str
+    """A target as it is typed, or one of its results by name, such as `cell.py:rnn_forward`."""
+    rule: str
+    reason: str
+
+    def covers(self, result: Result) -> bool:
+        names = (result.target, result.name, result.name.partition("[")[0], result.target.rpartition(":")[0])
+        return os.path.normpath(self.target) in map(os.path.normpath, filter(None, names))
+
+
+@dataclass(frozen=True)
+class Config:
+    folder: Path = Path()
+    targets: tuple[str, ...] = ()
+    command: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    known: tuple[KnownFailure, ...] = ()
+
+
+def _strings(table: dict[str, Any], key: str) -> tuple[str, ...]:
+    values = table.get(key, [])
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise UsageError(f"{key} must be a list of strings.")
+    return tuple(values)
+
+
+def known_failure(entry: Any) -> KnownFailure:
+    keys = ("target", "rule", "reason")
+    for key in entry if isinstance(entry, dict) else ():
+        one_of("key of a known failure,", key, keys)
+    if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) and entry[key].strip() for key in keys):
+        raise UsageError(f"Each known failure needs a target, a rule and a reason, all strings; one is {entry!r}.")
+    one_of("rule", entry["rule"], pages.rules())
+    return KnownFailure(**entry)
+
+
+def _config(folder: Path, table: Any) -> Config:
+    if not isinstance(table, dict):
+        raise UsageError("tool.rnnspec must be a table.")
+    for key in table:
+        one_of("key", key, KEYS)
+    if not isinstance(table.get("command", ""), str):
+        raise UsageError("command must be a string.")
+    if not isinstance(known := table.get("known-failures", []), list):
+        raise UsageError("known-failures must be a list of tables.")
+    settings = {key.replace("-", "_"): table[key] for key in SETTINGS if key in table}
+    settings["require"] = _strings(table, "require")
+    Settings(**settings)
+    return Config(folder, _strings(table, "targets"), table.get("command"), settings, tuple(map(known_failure, known)))
+
+
+def read_config() -> Config:
+    """From the nearest `pyproject.toml`, in the working folder or above it."""
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (path := folder / "pyproject.toml").is_file():
+            try:
+                tools = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool", {})
+                return _config(folder, tools["rnnspec"]) if "rnnspec" in tools else Config()
+            except (OSError, ValueError, TypeError, RecursionError) as error:
+                raise UsageError(f"{os.path.relpath(path)}: {error}") from None
+    return Config()
+
+
+def apply(known: Sequence[KnownFailure], results: Sequence[Result], complete: bool) -> list[Result]:
+    """Mark the rules that are listed. With `complete`, every target was checked, so each entry must find its rule."""
+    marked, orphans = list(results), []
+    for entry in known:
+        covered = [(at, rule) for at, result in enumerate(marked) if entry.covers(result) for rule in result.rules]
+        listed = [(at, rule) for at, rule in covered if rule.id == entry.rule]
+        # An entry for a whole file is stale only once none of its symbols breaks the rule.
+        for at, rule in [(at, rule) for at, rule in listed if rule.status == "fail"] or listed:
+            rules = tuple(replace(each, known=entry.reason) if each is rule else each for each in marked[at].rules)
+            marked[at] = replace(marked[at], rules=rules)
+        already = any(entry.covers(result) and result.verdict == "error" for result in marked)
+        if complete and not listed and not already:
+            message = f"A known failure names the rule {entry.rule} of this target, and no such rule was checked."
+            orphans.append(Result(entry.target, None, None, "error", message=message))
+    return marked + orphans

@@ -1,0 +1,89 @@
+"""Cases for a layer's options, one at a time and together."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rnnspec.cases import Case, Sizes
+from rnnspec.inputs import Source
+from rnnspec.options import Options
+from rnnspec.regimes import CONTRACTIVE, ORDINARY, SPARSE, Regime
+
+STRONG = Regime(weights=2, bias=1, memory=3)
+ACTIVATIONS = {
+    "rnn": [("sigmoid",), ("relu",), ("tanh",)],
+    "gru": [("tanh", "sigmoid"), ("sigmoid", "relu"), ("sigmoid", "tanh")],
+    "lstm": [("tanh", "sigmoid", "sigmoid"), ("sigmoid", "relu", "relu"), ("sigmoid", "tanh", "relu")],
+}
+ONLY_FOR = {"relu": "rnn", "reset": "gru"}
+
+
+def choices(rule: str, base: Options, supported: list[str]) -> list[dict[str, Any]]:
+    """The values to try for an option. The first is the one that decides whether it is supported."""
+    one, two, three = ACTIVATIONS[base.cell]
+    pairs = [(one, two), (three, one)] if "bidirectional" in supported else []
+    table: dict[str, list[dict[str, Any]]] = {
+        "reset": [{"reset": "before" if base.reset == "after" else "after"}],
+        "relu": [{"nonlinearity": "relu"}],
+        "reverse": [{"direction": "reverse"}],
+        "bidirectional": [{"direction": "bidirectional"}],
+        "stack": [{"layers": 2}, {"layers": 3}],
+        "lengths": [{"lengths": ()}],
+        "batch-first": [{"batch_first": True}],
+        "clip": [{"clip": 0.5}, {"clip": 1.25}],
+        "activations": [
+            {"activations": (one,)},
+            *({"activations": pair, "direction": "bidirectional"} for pair in pairs),
+            {"activations": (two,)},
+            {"activations": (three,)},
+        ],
+        "omitted-state": [{"omit_state": True}],
+        "omitted-biases": [{"omit_biases": True}],
+    }
+    return table[rule]
+
+
+def smallest(source: Source, rule: str) -> Case:
+    return source.case([ORDINARY], 1, dict.fromkeys("TNDHO", 1), **choices(rule, source.subject.options, [])[0])
+
+
+def with_option(source: Source, rule: str) -> Iterator[Case]:
+    for chosen in source.some(choices(rule, source.subject.options, source.supported), 2):
+        shapes: list[Sizes] = [{}, dict.fromkeys("TNDH", 3), {"N": 1}, {"T": 1}, {"N": 9, "T": 3}]
+        for sizes in source.some(shapes):
+            yield from _paddings(source.case([ORDINARY, STRONG, SPARSE], 3, sizes, **chosen))
+        if not source.sparing and not source.quick:
+            yield source.case([CONTRACTIVE], 1, {"T": 18, "N": 17, "H": 33}, **chosen)
+            yield source.case([SPARSE], 1, {"T": 2, "N": 3, "H": 129}, **chosen)
+
+
+def _paddings(case: Case) -> Iterator[Case]:
+    yield case
+    if case.options.lengths:
+        padded = np.arange(case.sizes["T"])[:, None, None] >= np.array(case.options.lengths)[:, None]
+        for filler in (2.0**14, np.nan):
+            yield case.changed({"x": np.where(padded, filler, case.arrays["x"])})
+
+
+def combined(source: Source) -> Iterator[Case]:
+    """Every pair of options meets in some case: first each direction with all the rest, then drawn subsets."""
+    directions = [rule for rule in ("bidirectional", "reverse") if rule in source.supported]
+    rest = [rule for rule in source.supported if rule not in directions]
+    given = [rule for rule in rest if not rule.startswith("omitted")]
+    subsets = [([*directions[at : at + 1], *given], {}) for at in range(len(directions) + 1)]
+    subsets += [([way, rule], {}) for way in directions for rule in rest]
+    subsets = list(source.some(subsets, 3))
+    for sizes, recipe in source.drawn(16):
+        subsets.append(([rule for at, rule in enumerate(source.supported) if recipe.choices >> at & 1], sizes))
+    for rules, sizes in subsets:
+        chosen: dict[str, Any] = {}
+        for rule in rules:
+            chosen |= choices(rule, source.subject.options, [])[0]
+        if "activations" in chosen:
+            chosen.pop("nonlinearity", None)
+            chosen["activations"] = tuple(
+                ACTIVATIONS[source.subject.options.cell][: replace(Options(), **chosen).directions]
+            )
+        yield source.case([ORDINARY, SPARSE], 3, sizes, **chosen)

@@ -1,0 +1,100 @@
+"""Turns targets, as typed, into jobs."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rnnspec import registry
+from rnnspec.jobs import Job
+from rnnspec.settings import UsageError
+
+SUFFIXES = (".py", ".ipynb")
+IGNORED = re.compile(r"\..*|__pycache__|__MACOSX|node_modules|site-packages|venv")
+SUPPORT = re.compile(r"__init__|conftest|setup|test_.*|.*_test")
+MOST_FILES = 20_000
+
+
+def code_files(folder: Path) -> list[Path]:
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not IGNORED.fullmatch(name)]
+        found += [Path(parent, name) for name in names if name.endswith(SUFFIXES) and not name.startswith(".")]
+        if len(found) > MOST_FILES:
+            raise UsageError(f"{folder} holds more than {MOST_FILES:,} Python files. Name a smaller folder.")
+    return sorted(found)
+
+
+def _imported(files: list[Path]) -> set[str]:
+    """The first and last parts of every module name that these files import."""
+    names: set[str] = set()
+    for path in filter(Path.is_file, files):
+        with suppress(OSError), path.open("rb") as file:
+            for found in re.finditer(rb"\b(?:from|import) +\.*([\w.]+(?:, *[\w.]+)*)", file.read(2**22)):
+                names.update(re.findall(r"\w+", found[1].decode()))
+    return names
+
+
+def _absolute(*paths: Path) -> tuple[str, ...]:
+    return tuple(map(os.path.abspath, paths))
+
+
+def jobs_for(target: str, base: Path) -> list[Job]:
+    """Relative paths start from `base`."""
+    name, colon, symbol = target.rpartition(":")
+    if not (colon and symbol.isidentifier() and name) or os.path.exists(base / target):
+        name, symbol = target, ""
+    path, roots = base / name, _absolute(base)
+    dotted = all(part.isidentifier() for part in name.split(".")) and not name.endswith(SUFFIXES)
+    if not name:
+        raise UsageError("A target cannot be empty.")
+    if not name.endswith(SUFFIXES) and name in registry.registered():
+        return [Job(target, "module", (name,), symbol or None)]
+    if os.path.isdir(path) and not symbol:
+        files = code_files(path)
+        imported = _imported(files)
+        return [
+            Job(
+                _shown(name, file, path),
+                "file",
+                _absolute(file),
+                None,
+                _absolute(path, base),
+                optional=_supports(file, imported),
+            )
+            for file in files
+        ]
+    local = base.joinpath(*name.split(".")).with_suffix(".py") if dotted else path
+    if dotted and not os.path.isfile(path) and not os.path.isfile(local):
+        return [Job(target, "module", (name,), symbol or None, roots)]
+    return [Job(target, "file", _absolute(path if os.path.isfile(path) else local), symbol or None, roots)]
+
+
+def _shown(typed: str, path: Path, folder: Path) -> str:
+    return (Path(typed) / path.relative_to(folder)).as_posix()
+
+
+def _supports(path: Path, imported: set[str]) -> bool:
+    return path.stem in imported or bool(SUPPORT.fullmatch(path.stem))
+
+
+def submissions(typed: str, base: Path, solution: Path, like: list[dict[str, Any]]) -> Iterator[Job]:
+    """One job for each file and each subfolder."""
+    folder, solution = base / typed, Path(os.path.abspath(solution))
+    if not os.path.exists(folder):
+        raise UsageError(f"There is no folder {typed!r}.")
+    entries = sorted(folder.iterdir()) if folder.is_dir() else [folder]
+    imported = _imported([solution, *(code_files(folder) if folder.is_dir() else [])])
+    for entry in entries:
+        is_code = entry.is_dir() or entry.suffix in SUFFIXES
+        if is_code and not IGNORED.fullmatch(entry.name) and not solution.is_relative_to(os.path.abspath(entry)):
+            files = sorted(code_files(entry), key=lambda file: len(file.parts)) if entry.is_dir() else [entry]
+            beside = solution.parent / entry.name
+            handed_out = os.path.abspath(beside) != os.path.abspath(entry) and beside.is_file() and entry.is_file()
+            optional = _supports(entry, imported) or (handed_out and beside.read_bytes() == entry.read_bytes())
+            roots = _absolute(*[entry] * entry.is_dir(), folder, solution.parent)
+            yield Job(
+                _shown(typed, entry, folder), "submission", _absolute(*files), None, roots, like, optional=optional
+            )

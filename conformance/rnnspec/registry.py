@@ -1,0 +1,25 @@
+"""The implementations that are known by name. Any installed package can add to them, with an entry point."""
+
+import difflib
+from functools import cache
+from importlib import metadata
+
+GROUP = "rnnspec.implementations"
+
+
+@cache
+def registered() -> dict[str, str]:
+    return {entry.name: entry.value for entry in sorted(metadata.entry_points(group=GROUP))}
+
+
+def how_to_install(name: str) -> str:
+    extra = name.removesuffix("-nn")
+    if extra not in (metadata.metadata("rnnspec").get_all("Provides-Extra") or ()):
+        return ""
+    return f'Install the extra {extra!r}: in a clone of rnnspec, run pip install ".[{extra}]"'
+
+
+def not_found(target: str) -> str:
+    nearest = difflib.get_close_matches(target, registered(), n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"There is no file, folder, module or registered implementation of this name.{hint}"

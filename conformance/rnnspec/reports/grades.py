@@ -1,0 +1,59 @@
+"""For a teacher: a spreadsheet with a row for each submission, and each submission's own report."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from rnnspec.report import Report, Result
+from rnnspec.reports import one_line, text
+
+WORST_FIRST = ("error", "fail", "unfinished", "pass")
+
+
+def _by_target(report: Report) -> dict[str, list[Result]]:
+    grouped: dict[str, list[Result]] = {}
+    for result in report.results:
+        grouped.setdefault(result.target, []).append(result)
+    return grouped
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet runs a cell that starts with one of these, and some split cells at semicolons too."""
+    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", one_line(cell))
+
+
+def spreadsheet(report: Report) -> str:
+    symbols = list(dict.fromkeys(result.symbol for result in report.results if result.symbol))
+    rows = [["submission", "verdict", *symbols, "notes"]]
+    for target, results in _by_target(report).items():
+        verdicts = {result.symbol: result.verdict for result in results}
+        notes = [
+            f"{result.symbol or 'file'}: {note}"
+            for result in results
+            for note in (*(each for each in result.notes if each.startswith("Renamed")), text.reason(result))
+            if note
+        ]
+        worst = min(verdicts.values(), key=WORST_FIRST.index)
+        rows.append(
+            [target, worst, *(verdicts.get(symbol, verdicts.get(None, "")) for symbol in symbols), " ".join(notes)]
+        )
+    # The byte order mark is what makes Excel read accents.
+    out = io.StringIO("\ufeff")
+    out.seek(1)
+    csv.writer(out).writerows([_inert(cell) for cell in row] for row in rows)
+    return out.getvalue()
+
+
+def feedback(report: Report) -> dict[str, str]:
+    """Each report under its own file name."""
+    files: dict[str, str] = {}
+    taken: set[str] = set()
+    for target, results in _by_target(report).items():
+        path = PurePosixPath(target)
+        plain = [re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", each)[-60:] for each in (path.name, "_".join(path.parts))]
+        name = next(each for each in (*plain, f"{plain[1]}-{len(files)}") if each.casefold() not in taken)
+        taken.add(name.casefold())
+        files[f"{name}.txt"] = text.render(replace(report, results=tuple(results))) + "\n"
+    return files

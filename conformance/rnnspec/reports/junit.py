@@ -1,0 +1,51 @@
+"""JUnit XML: a test suite for each result, and a test case for each rule."""
+
+from dataclasses import replace
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from rnnspec.report import Report, Result, RuleResult
+from rnnspec.reports import one_line, printable
+from rnnspec.reports.files import relative
+from rnnspec.reports.text import details, reason
+
+COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def _case(suite: Element, result: Result, name: str) -> Element:
+    place = {"file": one_line(relative(result.file)), "line": str(result.line or 1)} if result.file else {}
+    return SubElement(suite, "testcase", place, classname=one_line(result.name), name=name, time="0")
+
+
+def _rule(suite: Element, result: Result, rule: RuleResult) -> None:
+    case, alone = _case(suite, result, rule.id), replace(result, rules=(rule,))
+    if (rule.status == "fail" and rule.known is None) or alone.stale:
+        SubElement(case, "failure", message=printable(reason(alone))).text = "\n".join(details(alone))
+    elif rule.status != "pass":
+        why = f"known failure: {rule.known}" if rule.status == "fail" else f"{rule.status}: {rule.note}"
+        SubElement(case, "skipped", message=printable(why))
+
+
+def _count(element: Element) -> None:
+    element.set("tests", str(len(element.findall(".//testcase"))))
+    for attribute, tag in COUNTS.items():
+        element.set(attribute, str(len(element.findall(f".//{tag}"))))
+
+
+def render(report: Report) -> str:
+    root = Element("testsuites", name="rnnspec")
+    for result in report.results:
+        suite = SubElement(root, "testsuite", name=one_line(result.name), time="0")
+        properties = SubElement(suite, "properties")
+        for name, value in {**report.settings, **report.versions, **result.versions}.items():
+            if value not in (None, ()):
+                SubElement(properties, "property", name=one_line(name), value=one_line(str(value)))
+        for rule in result.rules:
+            _rule(suite, result, rule)
+        if result.verdict == "error" or not result.rules:
+            tag = "error" if result.verdict == "error" else "failure"
+            outcome = SubElement(_case(suite, result, "loads"), tag, message=printable(reason(result)))
+            outcome.text = "\n".join(details(result))
+        _count(suite)
+    _count(root)
+    indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, "unicode") + "\n"

@@ -1,0 +1,146 @@
+"""The report as it is printed."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+
+from rnnspec.report import Counterexample, Report, Result
+from rnnspec.reports import one_line, printable
+
+COLOURS = {"PASS": 32, "FAIL": 31, "STALE": 31, "KNOWN": 33, "UNFINISHED": 33, "ERROR": 35}
+WIDTH = 110
+NOT_APPLICABLE = ("it is for another kind of cell", "it is not a plain torch module")
+
+
+def label(result: Result) -> str:
+    return (
+        "STALE"
+        if result.stale and (result.excused or not result.broken)
+        else "KNOWN"
+        if result.excused
+        else result.verdict.upper()
+    )
+
+
+def reason(result: Result) -> str:
+    """Why it did not pass, in a line."""
+    example = next((rule.counterexample for rule in result.broken if rule.counterexample), None)
+    first = result.broken[0] if result.broken else None
+    symptom = f"{first.id}: {example.message if example else first.note}" if first else ""
+    stale = "".join(f"The known failure of {rule.id} is stale. " for rule in result.stale)
+    return " ".join((stale + (result.diagnosis or result.message or symptom)).split())
+
+
+def _example(example: Counterexample) -> Iterator[str]:
+    if example.inputs:
+        yield ""
+    line = ""
+    for name, value in example.inputs.items():
+        if line and len(line) + len(name) + len(value) > WIDTH - 8:
+            yield line
+            line = ""
+        line += f"{'   ' if line else ''}{name} = {value}"
+    yield from [line] * bool(line)
+    if example.expected:
+        yield f"expected  {example.expected}"
+        yield f"got       {example.got}"
+
+
+def _unchecked(result: Result) -> Iterator[str]:
+    reasons: dict[str, list[str]] = {}
+    for rule in result.rules:
+        if rule.status in ("skipped", "unsupported") and rule.note not in NOT_APPLICABLE:
+            reasons.setdefault("unsupported" if rule.status == "unsupported" else str(rule.note), []).append(rule.id)
+    for why, rules in reasons.items():
+        text = (
+            f"Unsupported: {', '.join(rules)}." if why == "unsupported" else f"Not run, as {why}: {', '.join(rules)}."
+        )
+        yield from textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def details(result: Result, snippet: bool = True, verbose: bool = False) -> list[str]:
+    """What stands under a result's heading."""
+    lines: list[str] = []
+    failing = [rule for rule in result.broken if rule.known is None]
+    example = next((rule.counterexample for rule in failing if rule.counterexample), None)
+    if result.verdict == "unfinished":
+        example = None
+    headline = result.diagnosis if failing and result.diagnosis else result.message
+    lines += [headline] if headline else []
+    if example and example.message != headline and not (headline and example.expected):
+        lines.append(example.message)
+    lines += result.observed if failing or result.verdict == "error" else ()
+    if example:
+        lines += [*_example(example), ""]
+    if failing and result.verdict == "fail":
+        lines.append(f"Broken: {', '.join(rule.id for rule in failing)}     rnnspec explain {failing[0].id}")
+        lines += [f"{rule.id} is {rule.note}." for rule in failing if rule.note]
+    lines += [f"Known failure of {rule.id}: {rule.known}" for rule in result.broken if rule.known is not None]
+    lines += [f"{rule.id} now passes. Remove its known failure: {rule.known}" for rule in result.stale]
+    if result.activation_error:
+        lines.append(
+            f"Activation error allowed: {result.activation_error:g}. Largest error measured in an output: {result.largest_error or 0:.2g}."
+        )
+    if result.binding and (
+        verbose
+        or failing
+        or not any(own in result.binding for own in ("variant's signature", "full form", "protocol 1", "torch.nn"))
+    ):
+        lines.append(f"Binding: {result.binding}")
+    if result.verdict == "pass" or verbose:
+        lines += [*result.notes, *_unchecked(result)]
+    else:
+        lines += [note for note in result.notes if not note.startswith("Checked with")]
+    if result.adapter:
+        lines += [
+            "",
+            "To check it anyway, add this adapter to the file and fill it in:",
+            "",
+            textwrap.indent(result.adapter, "    "),
+        ]
+    if snippet and example and example.snippet:
+        if len(example.snippet) < 4000 or verbose:
+            lines += ["", "To reproduce it without rnnspec:", "", textwrap.indent(example.snippet, "    ")]
+        else:
+            lines.append("The snippet that reproduces it is long; --verbose prints it.")
+    return printable("\n".join(lines)).rstrip().split("\n") if lines else []
+
+
+def _painted(word: str, colour: bool) -> str:
+    return f"\x1b[1;{COLOURS[word.strip()]}m{word}\x1b[0m" if colour else word
+
+
+def facts(result: Result) -> str:
+    counted = f"{result.cases:,} cases" if result.verdict == "pass" else None
+    return "   ".join(filter(None, [result.variant, result.precision, counted]))
+
+
+def summary(report: Report) -> str:
+    counts = Counter(label(result).lower() for result in report.results)
+    return f"{', '.join(f'{count} {word}' for word, count in counts.items())} (seed {report.settings['seed']})"
+
+
+def render(report: Report, colour: bool = False, verbose: bool = False) -> str:
+    blocks = []
+    for result in report.results:
+        heading = f"{_painted(label(result), colour)}  {one_line(result.name)}   {facts(result)}".rstrip()
+        lines = details(result, verbose=verbose)
+        if result.verdict == "error" and len(lines) == 1:
+            heading, lines = f"{heading}   {lines[0]}", []
+        body = [f"  {line}".rstrip() for line in lines]
+        blocks.append("\n".join([heading, "", *body, ""] if body and result.verdict != "pass" else [heading, *body]))
+    return "\n".join(blocks + [summary(report)] * (len(report.results) > 1)).rstrip()
+
+
+def table(report: Report, colour: bool = False) -> str:
+    """One line a result, for a folder."""
+    rows = [
+        (one_line(result.target), one_line(result.symbol or "-"), result.variant or "-") for result in report.results
+    ]
+    widths = [min(60, max(map(len, column))) for column in zip(*rows)]
+    lines = []
+    for result, row in zip(report.results, rows):
+        renamed = [note for note in result.notes if note.startswith("Renamed")]
+        cells = [_painted(label(result).ljust(10), colour), *map(str.ljust, row, widths)]
+        lines.append("  ".join([*cells, one_line(" ".join([*renamed, reason(result)])[:200])]).rstrip())
+    return "\n".join([*lines, "", summary(report)])

@@ -1,0 +1,214 @@
+"""One property for each rule of the standard, with the cases that it is tried on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rnnspec import option_cases, properties, regimes
+from rnnspec.balls import Ball
+from rnnspec.cases import Case, Sizes
+from rnnspec.inputs import LADDER, Source
+from rnnspec.regimes import ORDINARY, SPARSE, Regime
+from rnnspec.targets.subjects import OPTION_RULES
+from rnnspec.trials import Trial
+from rnnspec.variants import published
+
+Cases = Callable[[Source], Iterator[Case]]
+PRINTED = 5e-9
+"""Published values have 8 decimals."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    cases: Cases
+    holds: Callable[[Trial, Case], None] = properties.matches
+    obstacle: Callable[[Source], str | None] = lambda source: None
+    """Why the rule cannot be tried on a subject, if it cannot."""
+    shrinks: bool = True
+
+    @property
+    def refines_formula(self) -> bool:
+        """It is the formula on special cases, so it says nothing new once the formula fails on ordinary ones."""
+        return self.holds in (properties.matches, properties.continues)
+
+
+def _small(*kinds: Regime, calls: int = 8, shapes: Sequence[Sizes] = ({}, {}, {}), **options: Any) -> Cases:
+    return lambda source: (source.case(kinds, calls, sizes, **options) for sizes in source.some(shapes))
+
+
+def _edges(source: Source) -> Sequence[Sizes]:
+    ones = [{size: 1} for size in source.subject.variant.page.largest]
+    return source.some([{}, dict.fromkeys("TNDHO", 3), dict.fromkeys("TNDHO", 1), *ones], 3)
+
+
+def _varied(source: Source) -> Iterator[Case]:
+    yield source.case([ORDINARY], 16)
+    yield source.case(regimes.VARIED, 16)
+    shapes = [*_edges(source)[1:], *(sizes for sizes, _ in source.drawn(23))]
+    for at, sizes in enumerate(shapes):
+        yield source.case([regimes.VARIED[(2 * at + step) % len(regimes.VARIED)] for step in range(2)], 32, sizes)
+
+
+def _shapes(source: Source) -> Iterator[Case]:
+    return (source.case([ORDINARY], 2, sizes) for sizes in _edges(source))
+
+
+def _ladder(source: Source, size: str, top: int) -> list[int]:
+    largest = source.largest(size)
+    rungs = [rung for rung in LADDER if source.smallest(size) <= rung < min(largest, top)]
+    if source.subject.abilities.external:
+        rungs = [rung for rung in rungs if rung <= 65 or rung == 128]
+    if source.sparing or source.quick:
+        rungs = [] if source.sparing else [rung for rung in rungs if rung in (16, 33)]
+    return [*rungs, largest]
+
+
+def _sizes(source: Source) -> Iterator[Case]:
+    sizes = [size for size in source.case([ORDINARY], 1).sizes if size != "T"]
+    for size in [] if source.sparing else sizes:
+        for rung in _ladder(source, size, 257):
+            if rung > 5 or rung == source.largest(size):
+                yield source.case([ORDINARY, SPARSE], 2, {"T": 2, size: rung})
+    together = [
+        {"N": 17, "D": 33, "H": 129},
+        dict.fromkeys("NDH", 16),
+        {"N": 50, "D": 64, "H": 64},
+        {"D": 130, "H": 130},
+    ]
+    for chosen in source.some(together):
+        yield source.case([ORDINARY, SPARSE], 1, {"T": 2, **chosen})
+
+
+def _long(source: Source) -> Iterator[Case]:
+    kinds = [regimes.CONTRACTIVE, regimes.LATCHING, regimes.LOSSLESS, ORDINARY]
+    for steps in _ladder(source, "T", 130):
+        if steps > 8 or steps == source.largest("T"):
+            yield source.case(kinds, 1, {"T": steps, "N": 2})
+
+
+def _published(source: Source) -> Iterator[Case]:
+    subject = source.subject
+    for code in (
+        subject.variant.page.published if subject.options.cell in ("rnn", *subject.variant.name.split("-")) else ()
+    ):
+        names = published(code)
+        operands = subject.variant.inputs(subject.options, subject.abilities.parts)
+        if any(operand.name not in names for operand in operands):
+            continue
+        arrays = {operand.name: np.array(names[operand.name], float)[None] for operand in operands}
+        sizes = {
+            axis: n for each in operands for axis, n in zip(each.shape, arrays[each.name].shape[1:]) if len(axis) == 1
+        }
+        fits = all(source.smallest(size) <= value <= source.largest(size) for size, value in sizes.items())
+        if fits and not any(arrays[zero.partition(":")[0]].any() for zero in subject.abilities.zeros):
+            printed = {name: np.array(values, float)[None] for name, values in names["expected"].items()}
+            yield Case(operands, sizes, replace(subject.options, integers=subject.abilities.lists), arrays, printed)
+
+
+def _reproduces(trial: Trial, case: Case) -> None:
+    outputs = trial.run(case)
+    balls = trial.variant.expected(case, trial.precision, {}, exact=False)
+    for name in case.published.keys() & balls.keys():
+        printed = case.published[name]
+        radius = np.where(np.isnan(printed), np.inf, balls[name].radius * (2 if balls[name].step else 1) + PRINTED)
+        balls[name] = Ball(trial.precision, np.where(np.isnan(printed), balls[name].mid, printed), radius)
+    trial.judge(case, outputs, {name: ball for name, ball in balls.items() if name in outputs})
+
+
+def _autograd(source: Source) -> Iterator[Case]:
+    part = source.subject.variant.operand(source.subject.variant.named("upstream")[0]).part
+    for sizes in source.some([{}, dict.fromkeys("TNDH", 3), {"T": 1, "N": 1}]):
+        yield source.case([ORDINARY, SPARSE], 4, sizes, part)
+    yield source.case([regimes.LOSSLESS], 1, {"T": 70}, part)
+
+
+def _needs_rows(source: Source) -> str | None:
+    return "it takes a fixed number of rows" if source.smallest("N") > 1 else _needs_batch(source)
+
+
+def _needs_batch(source: Source) -> str | None:
+    return "it takes one row at a time" if source.largest("N") == 1 else None
+
+
+def _needs_objects(source: Source) -> str | None:
+    return "it cannot be seen from outside a process" if source.subject.abilities.external else None
+
+
+def _needs_state(source: Source) -> str | None:
+    states = source.subject.variant.named("state")
+    return "its state always starts at zero" if set(states) & set(source.subject.abilities.zeros) else None
+
+
+def _needs_chunks(source: Source) -> str | None:
+    outputs = set(source.subject.abilities.outputs)
+    if not outputs & {"y", "h_n"} or (source.subject.options.cell == "lstm" and "c_n" not in outputs):
+        return "it does not return its final state"
+    return _needs_state(source) or ("its number of steps is fixed" if source.smallest("T") > 1 else None)
+
+
+def _needs_cell(*cells: str) -> Callable[[Source], str | None]:
+    return lambda source: None if source.subject.options.cell in cells else "it is for another kind of cell"
+
+
+def _needs_option(rule: str, source: Source) -> str | None:
+    if rule in option_cases.ONLY_FOR and (other := _needs_cell(option_cases.ONLY_FOR[rule])(source)):
+        return other
+    return None if rule in source.subject.abilities.options else "its interface has no such option"
+
+
+NO_BIAS = Regime(bias=0)
+ANY_SHAPE: Sequence[Sizes] = (
+    {},
+    {"N": 1, "T": 1},
+    dict.fromkeys("TNDHO", 3),
+    dict.fromkeys("TNDHO", 1),
+    {"N": 33, "H": 33},
+)
+
+# fmt: off
+RULES: dict[str, Rule] = {
+    # First, while no other rule has left a history behind.
+    "no-history": Rule(_small(ORDINARY, calls=2, shapes=[dict.fromkeys("TNDHO", 2), {}]), properties.has_no_history,
+                       shrinks=False),
+    "formula": Rule(_varied),
+    "output-shape": Rule(_shapes, properties.has_shapes),
+    "published-cases": Rule(_published, _reproduces, shrinks=False),
+    "any-size": Rule(_sizes),
+    "batch-of-one": Rule(_small(ORDINARY), properties.row_alone_agrees, _needs_rows),
+    "rows-independent": Rule(_small(ORDINARY), properties.other_rows_do_not_matter, _needs_batch),
+    "output-range": Rule(_small(regimes.VARIED[1], Regime(bias=20)), properties.in_range),
+    "saturation": Rule(_small(*regimes.HUGE)),
+    "sum-before-tanh": Rule(_small(NO_BIAS, Regime(bias=2)), obstacle=_needs_cell("rnn")),
+    "gate-order": Rule(_small(Regime(weights=0, recurrent=0, bias=2), NO_BIAS), obstacle=_needs_cell("gru", "lstm")),
+    "no-rounding": Rule(_small(ORDINARY), properties.not_rounded),
+    "four-decimals": Rule(_small(ORDINARY), properties.has_four_decimals),
+    "round-final-only": Rule(_small(regimes.AMPLIFYING, calls=16, shapes=[{"T": 2}, {"T": 2, "H": 1}, {"T": 3}])),
+    "integer-inputs": Rule(_small(regimes.WHOLE_NUMBERS, calls=48, integers=True),
+                           obstacle=lambda source: None if source.subject.abilities.lists else "it does not take lists"),
+    "every-step": Rule(_small(ORDINARY, regimes.LOSSLESS, shapes=[{"T": 3}, {"T": 2}, {"T": 7}])),
+    "step-order": Rule(_small(Regime(recurrent=0.3))),
+    "initial-state": Rule(_small(ORDINARY, shapes=[{"T": 2}, {"T": 1}]), obstacle=_needs_state),
+    "long-sequence": Rule(_long),
+    "linear-state": Rule(_small(Regime(input=4, bias=3))),
+    "log-probabilities": Rule(_small(ORDINARY, shapes=[{}, {"N": 3, "O": 3}, {"O": 1}])),
+    "output-from-old-state": Rule(_small(NO_BIAS)),
+    "large-logits": Rule(_small(*regimes.HUGE)),
+    "linear-in-upstream": Rule(_small(*regimes.UPSTREAM)),
+    "contributions-add": Rule(_small(ORDINARY, Regime(recurrent=0), shapes=[{}, {"N": 9, "T": 9}])),
+    "last-reaches-first": Rule(_small(regimes.LAST_STEP, shapes=[{"T": 3}, {"T": 6}, {"T": 12}])),
+    "one-step": Rule(_small(ORDINARY, shapes=[{"T": 1}, {"T": 1, "N": 1}])),
+    "autograd": Rule(_autograd, obstacle=lambda source: None if source.subject.abilities.autograd
+                     else "it is not a plain torch module"),
+    "inputs-unchanged": Rule(_small(ORDINARY, regimes.HUGE[0], calls=2, shapes=ANY_SHAPE), properties.leaves_inputs,
+                             _needs_objects),
+    "result-kept": Rule(_small(ORDINARY, calls=1, shapes=ANY_SHAPE), properties.keeps_results, _needs_objects),
+    "chunks": Rule(_small(ORDINARY, shapes=[{"T": 4}, {"T": 7}]), properties.continues, _needs_chunks),
+    **{rule: Rule(partial(option_cases.with_option, rule=rule), obstacle=partial(_needs_option, rule))
+       for rule in OPTION_RULES},
+    "combined-options": Rule(option_cases.combined,
+                             obstacle=lambda source: None if source.supported[1:] else "it has fewer than two options"),
+}
+# fmt: on

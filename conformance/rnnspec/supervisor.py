@@ -1,0 +1,127 @@
+"""Runs each job in a child process, and watches that it keeps moving. It uses neither fork nor signals."""
+
+import json
+import mmap
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rnnspec.jobs import JOB, LOG, OUTCOME, PULSE, Job
+from rnnspec.report import Result
+from rnnspec.settings import Settings
+from rnnspec.targets.pulse import BEAT, CALLING, IDLE, PHASE, phase_in
+
+MEMORY = 4 * 2**30
+PATIENCE = 120
+"""Seconds allowed for an import, or for rnnspec's own work between two calls."""
+MARK = "RNNSPEC_JOB"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: list[Result]
+    solution: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Supervisor:
+    settings: Settings
+    progress: Callable[[int, int, str], None] = lambda done, total, doing: None
+    folder: Path = Path()
+    """Where relative paths start, and the children run."""
+    stopping: threading.Event = field(default_factory=threading.Event)
+    doing: str = ""
+
+    def all(self, jobs: Sequence[Job], workers: int | None = None) -> list[Outcome]:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        with ThreadPoolExecutor(workers or cores) as pool:
+            try:
+                futures = [pool.submit(self.one, job) for job in jobs]
+                for done, future in enumerate(futures):
+                    while not future.done():
+                        self.progress(done, len(jobs), self.doing)
+                        with suppress(TimeoutError):
+                            future.exception(0.1)
+                return [future.result() for future in futures]
+            except BaseException:
+                self.stopping.set()
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    def one(self, job: Job) -> Outcome:
+        deaths: dict[str, tuple[int, str]] = {}
+        while True:
+            with tempfile.TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as name:
+                folder = Path(name)
+                (folder / JOB).write_text(
+                    json.dumps({"job": asdict(job), "settings": asdict(self.settings), "deaths": deaths})
+                )
+                (folder / PULSE).write_bytes(bytes(BEAT.size + PHASE.size))
+                with open(folder / PULSE, "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+                    how = self._child(job, folder, memory)
+                    (entry, doing), phase = BEAT.unpack_from(memory), phase_in(memory)
+                if (folder / OUTCOME).exists():
+                    outcome = json.loads((folder / OUTCOME).read_bytes())
+                    return Outcome(list(map(Result.from_dict, outcome["results"])), outcome["solution"])
+                log = (folder / LOG).read_text(errors="replace").strip()[-2000:]
+            if self.stopping.is_set() or (doing == IDLE and (log or not entry)) or deaths.get(phase, (1,))[0] == 0:
+                message = f"The check stopped while {phase or 'starting'}. {how}\n{log}".strip()
+                return Outcome([Result(job.target, job.symbol, self.settings.variant, "error", message=message)])
+            # Code that dies at a different call each time is not given a third chance.
+            deaths[phase] = (0 if phase in deaths else entry, how)
+
+    def _child(self, job: Job, folder: Path, memory: mmap.mmap) -> str:
+        """Run the worker to its end, and say how it ended."""
+        environment = {**ONE_THREAD, **os.environ, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", MARK: str(folder)}
+        started = time.time()
+        with open(folder / LOG, "wb") as log:
+            # -P keeps a file called numpy.py in the working folder from hiding the library.
+            words = [sys.executable, "-P", "-m", "rnnspec.worker", str(folder)]
+            child = subprocess.Popen(
+                words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log, env=environment, cwd=self.folder
+            )
+        with child:
+            try:
+                return self._watch(job, child, memory)
+            finally:
+                child.kill()
+                _end_descendants(str(folder), started)
+
+    def _watch(self, job: Job, child: subprocess.Popen[bytes], memory: mmap.mmap) -> str:
+        import psutil
+
+        # A command's timeouts are kept by the child, which can say what was sent.
+        timeout = self.settings.timeout + 10 * (job.kind == "command")
+        last, since, family, counted = None, time.monotonic(), [], 0.0
+        while child.poll() is None and not self.stopping.wait(0.01):
+            now, (entry, doing), phase = time.monotonic(), BEAT.unpack_from(memory), phase_in(memory)
+            if (entry, doing, phase) != last:
+                last, since, self.doing = (entry, doing, phase), now, f"{job.target}: {phase}"
+            elif now - since > (allowed := timeout if doing == CALLING else max(timeout, PATIENCE)):
+                return f"It hangs: no result came within {allowed:g} seconds."
+            with suppress(psutil.Error):
+                if now - counted > 0.5:
+                    family, counted = [process := psutil.Process(child.pid), *process.children(recursive=True)], now
+                if sum(each.memory_info().rss for each in family) > MEMORY:
+                    return f"It runs out of memory: it took more than {MEMORY >> 30} GB."
+        return f"It crashes or exits: the process ended with status {child.returncode}."
+
+
+def _end_descendants(mark: str, started: float) -> None:
+    """Descendants inherit the mark, so they are found even once their parent has gone."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.create_time() > started - 2 and process.environ().get(MARK) == mark:
+                process.kill()

@@ -1,0 +1,249 @@
+"""A binding says how a function or class takes the spec's arrays, and where it returns them."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from rnnspec.cases import Case
+from rnnspec.options import Options
+from rnnspec.precisions import Array, Precision
+from rnnspec.targets import autograd, containers
+from rnnspec.targets.pulse import Pulse
+from rnnspec.targets.subjects import CONVENTIONS, VOCABULARY, Abilities, Arguments, Subject, compiled
+from rnnspec.variants import variant
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Every layout is an expression in the spec's arrays and sizes, and in `subjects.VOCABULARY`."""
+
+    variant: str
+    family: str
+    takes: Mapping[str, str]
+    """The layout of each parameter, in order."""
+    gives: Mapping[str, str | None]
+    """The layout at each place in `result`; None where it is not judged."""
+    built: Mapping[str, str] = field(default_factory=dict)
+    """For a class, its constructor's parameters."""
+    sets: Mapping[str, str] = field(default_factory=dict)
+    """For a class, the attributes that hold arrays."""
+    method: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    single: bool = False
+    """It takes one row at a time."""
+    container: str = "arrays"
+    dtype: str | None = None
+    """The one dtype that it accepts, if it is particular."""
+
+    @property
+    def layouts(self) -> dict[str, str]:
+        """Everything that is passed, under the name that a snippet gives it."""
+        built = {f"{name}_" if name in self.takes else name: layout for name, layout in self.built.items()}
+        return {**built, **{f"cell.{path}": layout for path, layout in self.sets.items()}, **self.takes}
+
+    @property
+    def used(self) -> set[str]:
+        return {name for layout in self.layouts.values() for name in compiled(layout).co_names}
+
+    def describe(self, symbol: str) -> str:
+        def listed(layouts: Mapping[str, str]) -> str:
+            return ", ".join(name if name == layout else f"{name}={layout}" for name, layout in layouts.items())
+
+        call = f"{symbol}({listed(self.takes)})"
+        if self.method:
+            held = f" with {listed(self.sets)}" if self.sets else ""
+            call = f"{symbol}({listed(self.built)}){held}; {self.method}({listed(self.takes)})"
+        gives = ", ".join(layout or "_" for layout in self.gives.values())
+        chosen = "".join(f", {name} {value}" for name, value in self.options.items() if name != "cell")
+        return f"{call} -> {gives}; {self.family}, {self.container}{chosen}"
+
+
+def abilities_of(code: Any, **known: Any) -> Abilities:
+    """`known`, with what `code` declares in its `rnnspec` attribute."""
+    declared = declarations(code)
+    stated = {key: tuple(declared[key]) for key in ("dtypes", "packages") if key in declared}
+    stated |= {key: declared[key] for key in ("compiles", "largest") if key in declared}
+    return Abilities(**known | stated | {"fixed": {**known.get("fixed", {}), **declared.get("fixed", {})}})
+
+
+def declarations(code: Any) -> dict[str, Any]:
+    declared = getattr(code, "rnnspec", None)
+    return declared if isinstance(declared, dict) else {}
+
+
+def conventions_in(declared: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: declared[name] for name in CONVENTIONS if name in declared}
+
+
+def parameters(code: Any) -> list[inspect.Parameter]:
+    try:
+        found = inspect.signature(code).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [each for each in found if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def is_module(code: Any) -> bool:
+    return isinstance(code, type) and any(base.__module__ == "torch.nn.modules.module" for base in code.__mro__)
+
+
+class Bound(Subject):
+    """A function or class, called through a binding."""
+
+    def __init__(
+        self, symbol: str, code: Any, binding: Binding, pulse: Pulse, demanded: bool, forward: Bound | None = None
+    ) -> None:
+        """With `demanded`, the user asked for a dtype. `forward` makes the private cache that a backward pass takes."""
+        spec = variant(binding.variant)
+        options = Options(**{**binding.options, **conventions_in(declarations(code))})
+        self.target, self.binding, self.forward, self.demanded = code, binding, forward, demanded
+        self.layouts = (forward.layouts if forward else {}) | binding.layouts
+        self.layouts.pop("cache", None)
+        used = binding.used | (forward.binding.used if forward else set())
+        given = [name for layout in binding.gives.values() if layout for name in compiled(layout).co_names]
+        hidden = spec.named("bias") if used & set(spec.named("saved")) else []
+        reset = next((each for each in parameters(code) if each.name == "reset"), None)
+        abilities = abilities_of(
+            code,
+            outputs=tuple(name for name in spec.named("output") if name in given),
+            options=("reset",) if reset and reset.default in CONVENTIONS["reset"] else (),
+            parts=("readout",) if "weight_out" in used else (),
+            zeros=tuple(
+                operand.name
+                for operand in spec.inputs(options, ["readout"] if "weight_out" in used else [])
+                if operand.name not in {*used, *hidden}
+            ),
+            fixed={"N": 1} if binding.single else {},
+            lists=binding.container == "lists",
+            autograd=is_module(code) and options.cell == "rnn" and spec.named("output")[0] in given,
+        )
+        super().__init__(symbol, spec, options, abilities, binding.describe(symbol), pulse, self._own_names())
+        self.instance: tuple[Any, Any] = (None, None)
+
+    def _own_names(self) -> dict[str, str]:
+        names: dict[str, list[str]] = {}
+        for own, layout in self.layouts.items():
+            for key, item in _entries(own.removeprefix("cell."), layout):
+                for name in compiled(item).co_names:
+                    names.setdefault(name, []).append(key)
+        owners = [own[0] for name, own in names.items() if name in self.binding.used and name not in VOCABULARY]
+        return {name: own[0] for name, own in names.items() if len(own) == 1 and owners.count(own[0]) <= 1}
+
+    def dtype(self, precision: Precision) -> str:
+        follows = self.demanded or self.binding.container == "tensors" or precision.name in self.abilities.dtypes
+        return self.binding.dtype or (precision.name if follows else "float64")
+
+    def converter(self, case: Case, precision: Precision) -> Callable[[Array], Any]:
+        return containers.converter(self.binding.container, self.dtype(precision), case.options.integers)
+
+    def arguments(self, case: Case, saved: Mapping[str, Array], precision: Precision) -> Iterator[Arguments]:
+        arrays = {**case.arrays, **saved}
+        layouts = dict(self.layouts)
+        if upstream := self._upstream(case):
+            layouts["upstream"] = upstream[1]
+        everything = compiled("{" + ", ".join(f"{name!r}: {layout}" for name, layout in layouts.items()) + "}")
+        names = {**VOCABULARY, **case.sizes}
+        for values in zip(*arrays.values()):
+            names.update(zip(arrays, values))
+            yield eval(everything, names)
+
+    def _upstream(self, case: Case) -> tuple[str, str] | None:
+        """For autograd: the place of the output that the upstream gradient belongs to, and that gradient's layout."""
+        for name in case.named("upstream") if self.binding.method else ():
+            output = name.removeprefix("grad_")
+            for place, layout in self.binding.gives.items():
+                if layout and self.output_of(layout) == output:
+                    return place, autograd.renamed(layout, output, name)
+        return None
+
+    def _keywords(self, case: Case) -> dict[str, str]:
+        return {"reset": case.options.reset} if self.abilities.options else {}
+
+    def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
+        if self.forward:
+            made = self.forward.call(arguments, case, precision)
+            cache = made[-1] if isinstance(made, tuple | list) and made else None
+            gradients = self._invoke(self.target, {**arguments, "cache": cache}, case)
+            return gradients and (gradients, made)
+        if not self.binding.method:
+            return self._invoke(self.target, arguments, case)
+        cell = self._instance(arguments, case, precision)
+        held = {path: _assign(cell, path, arguments[f"cell.{path}"]) for path in self.binding.sets}
+        method = getattr(cell, self.binding.method)
+        if upstream := self._upstream(case):
+            passed = {**arguments, **{f"cell.{path}": value for path, value in held.items()}}
+            return autograd.gradients(lambda: self._invoke(method, arguments, case), upstream[0], self, passed, case)
+        return self._invoke(method, arguments, case)
+
+    def _invoke(self, function: Any, arguments: Arguments, case: Case) -> Any:
+        return function(*[arguments[name] for name in self.binding.takes], **self._keywords(case))
+
+    def _instance(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
+        key = (dict(case.sizes), precision.name)
+        built = dict(zip(self.binding.built, (arguments[name] for name in self.binding.layouts)))
+        # An object that is not told its state may keep it, so each call gets a new one.
+        keeps_state = any(name in self.abilities.zeros for name in self.variant.named("state"))
+        if self.instance[0] != key or keeps_state or not all(isinstance(value, int) for value in built.values()):
+            self.instance = key, self.target(**built)
+            if is_module(self.target):
+                self.instance[1].eval().to(self.converter(case, precision)(np.zeros(1)).dtype)
+        return self.instance[1]
+
+    def places(self, case: Case) -> dict[str, str]:
+        places = {place: layout for place, layout in self.binding.gives.items() if layout}
+        if self.forward:
+            places = {place.replace("result", "result[0]"): layout for place, layout in places.items()}
+            if "y" in self.forward.abilities.outputs:
+                place, layout = next(iter(self.forward.places(case).items()))
+                places[place.replace("result", "result[1]")] = layout
+        if self._upstream(case):
+            return {f"result[{name!r}]": name for name in autograd.wanted(self)}
+        return places
+
+    def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
+        def call(function: str, binding: Binding) -> str:
+            keywords = [f"{name}={value!r}" for name, value in self._keywords(case).items()]
+            return f"{function}({', '.join([*binding.takes, *keywords])})"
+
+        lines = [f"{name} = {code}" for name, code in arguments.items() if not name.startswith("cell.")]
+        if self.forward:
+            lines += [f"made = {call(self.forward.symbol, self.forward.binding)}", "cache = made[-1]"]
+            return [*lines, f"result = {call(self.symbol, self.binding)}, made"]
+        if not self.binding.method:
+            return [*lines, f"result = {call(self.symbol, self.binding)}"]
+        built = ", ".join(f"{name}={own}" for name, own in zip(self.binding.built, self.binding.layouts))
+        ready = f".eval().to(torch.{self.dtype(precision)})" if is_module(self.target) else ""
+        lines.append(f"cell = {self.symbol}({built}){ready}")
+        for path in self.binding.sets:
+            lines.append(f"cell.{path}{'.data' if ready else ''} = {arguments[f'cell.{path}']}")
+        last = f"result = {call(f'cell.{self.binding.method}', self.binding)}"
+        upstream = self._upstream(case)
+        return lines + (autograd.code(last, upstream[0], self) if upstream else [last])
+
+
+def _entries(name: str, layout: str) -> list[tuple[str, str]]:
+    """The arrays that a parameter holds, by name: its keys if it is a dict."""
+    if not layout.startswith("{"):
+        return [(name, layout)]
+    table = ast.parse(layout, mode="eval").body
+    assert isinstance(table, ast.Dict)
+    return [(ast.literal_eval(key), ast.unparse(value)) for key, value in zip(table.keys, table.values) if key]
+
+
+def _assign(cell: Any, path: str, value: Any) -> Any:
+    """Put `value` in an attribute, and return what the attribute then holds."""
+    *owners, name = path.split(".")
+    owner = reduce(getattr, owners, cell)
+    held = getattr(owner, name)
+    if containers.is_tensor(held) and containers.is_tensor(value):
+        held.data = value
+        return held
+    setattr(owner, name, value)
+    return value

@@ -1,0 +1,30 @@
+"""Says what went wrong in the user's code."""
+
+import os
+import sysconfig
+import traceback
+from pathlib import Path
+
+OWN = (str(Path(__file__).parents[1]) + os.sep, "<binding", "<frozen")
+LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+
+
+class Unloadable(Exception):
+    """The code could not be read or loaded."""
+
+    def __init__(self, message: str, verdict: str = "error") -> None:
+        super().__init__(message)
+        self.verdict = verdict
+
+
+def exception_text(error: BaseException) -> str:
+    """The exception, and the user's own line that raised it."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(OWN)]
+    own = [frame for frame in frames if not frame.filename.startswith(LIBRARIES)] or frames
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")[:500]
+    where = f"\n{Path(own[-1].filename).name}, line {own[-1].lineno}: {(own[-1].line or '')[:200]}" if own else ""
+    return f"It raises {text}{where}"
+
+
+def missing_package(error: ModuleNotFoundError) -> str:
+    return f"It needs the package {error.name!r}, which is not installed." if error.name else str(error)

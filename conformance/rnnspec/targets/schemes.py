@@ -1,0 +1,207 @@
+"""Lists the bindings that unknown code might have, the commonest first."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from rnnspec.cases import shape_of
+from rnnspec.options import Options
+from rnnspec.targets.bindings import Binding
+from rnnspec.targets.slots import Slot, gated
+from rnnspec.targets.subjects import evaluate
+from rnnspec.variants import variant
+
+SIZES = {"T": 4, "N": 2, "D": 3, "H": 5, "O": 7}
+SWAP, COLUMN, ROW = "{}.swapaxes(0, 1)", "[:, None]", "[None]"
+
+# The input's layout, the state's, the biases' possible ones, and whether it takes one row at a time.
+STEPS = [
+    ("{}", "{}", ("", ROW), False),
+    ("row({})", "row({})", ("",), True),
+    ("{}.T", "{}.T", (COLUMN, ""), False),
+    ("{}.T", "{}.T", (COLUMN, ""), True),
+    ("{}", "{}", (ROW, ""), True),
+    ("row({})", "{}.T", (COLUMN,), True),
+]
+SEQUENCES = [
+    ("{}", "{}", ("", ROW), False),
+    (SWAP, "{}", ("", ROW), False),
+    ("row({})", "row({})", ("",), True),
+    ("{}.T", "{}.T", (COLUMN,), False),
+    ("{}.swapaxes(1, 2)", "{}.T", (COLUMN,), False),
+    ("{}.swapaxes(1, 2)", "{}.T", (COLUMN,), True),
+    ("row({})", "{}.T", (COLUMN,), True),
+    ("row({})", "{}", (ROW, ""), True),
+    ("row({}).T", "row({})", ("",), True),
+    (SWAP, "{}[None]", ("",), False),
+    ("{}", "{}[None]", ("",), False),
+]
+FAMILIES = [
+    ("two-bias-cell", "rnn", STEPS),
+    ("rounded-step", "rnn", STEPS[:2]),
+    ("layer", "rnn", SEQUENCES),
+    ("rounded-sequence", "rnn", [("{}", "{}", ("",), False)]),
+    ("gru-cell", "gru", STEPS),
+    ("lstm-cell", "lstm", STEPS),
+    ("layer", "gru", SEQUENCES),
+    ("layer", "lstm", SEQUENCES),
+]
+OUTPUT_LAYOUTS = {
+    1: ["{}"],
+    2: ["{}", "{}.T", "row({})", "{}[None]"],
+    3: ["{}", SWAP, "{}.T", "{}.swapaxes(1, 2)", "row({})", "row({}).T", "{0}.reshape(-1, {0}.shape[-1])"],
+    "final": ["{}[0]", "{}[0].T", "row({})[0]", "{}"],
+}
+
+
+@dataclass(frozen=True)
+class Piece:
+    kind: str
+    array: str
+    suffix: str = ""
+    gated: bool = False
+
+    def layout(self, gate: str | None = None) -> str:
+        return (f"gates({self.array}, {gate!r})" if gate else self.array) + self.suffix
+
+
+@dataclass(frozen=True)
+class Scheme:
+    variant: str
+    cell: str
+    single: bool
+    pieces: tuple[Piece, ...]
+    rarity: int
+
+
+def _schemes_of(name: str, cell: str, layouts: list[tuple[str, str, tuple[str, ...], bool]]) -> Iterator[Scheme]:
+    spec = variant(name)
+    (x,), (h,), (ih,), (hh,) = (spec.named(role) for role in ("input", "state", "weights", "recurrent"))
+    forms = [[ih, hh]] + [[f"join({ih}, {hh})"], [f"join({hh}, {ih})"]] * (spec.operand(ih).shape[0] != "D")
+    biases, readouts = spec.named("bias"), spec.named("readout")
+    states = [[Piece("state", h), *(Piece("memory", each) for each in spec.named("memory") if cell == "lstm")]]
+    if "T" in spec.operand(x).shape:
+        states += [[], states[0][:1]][: 1 + (cell == "lstm")]
+    for (at, layout), flip, form, count, read, state in product(
+        enumerate(layouts), ("", ".T"), forms, range(len(biases) + 1), range(len(readouts) + 1), states
+    ):
+        for suffix in layout[2] if count or read == 2 else layout[2][:1]:
+            pieces = [Piece("input", layout[0].format(x))]
+            pieces += [replace(each, array=layout[1].format(each.array)) for each in state]
+            pieces += [Piece("matrix", each, flip, gated=True) for each in form]
+            pieces += [Piece("bias", each, suffix, gated=True) for each in biases[:count]]
+            pieces += [Piece("matrix", "weight_out", flip), Piece("bias", "bias_out", suffix)][:read]
+            rarity = (
+                (at > 2) + (len(form) == 1) + (count == 0) + bool(read) + (read == 1) + (not state) + (cell != "rnn")
+            )
+            yield Scheme(name, cell, layout[3], tuple(pieces), rarity)
+
+
+def _concat_schemes() -> Iterator[Scheme]:
+    for (x, h, suffixes, single), flip, order in product(STEPS, ("", ".T"), ("{}", "join({0}[:, D:], {0}[:, :D])")):
+        pieces = [Piece("input", x.format("x")), Piece("state", h.format("hidden"))]
+        for ending in ("c2h", "c2y"):
+            pieces += [Piece("matrix", order.format(f"W_{ending}"), flip), Piece("bias", f"b_{ending}", suffixes[0])]
+        yield Scheme("concat-cell", "rnn", single, tuple(pieces), 1)
+
+
+@cache
+def _schemes() -> list[Scheme]:
+    every = [*(scheme for family in FAMILIES for scheme in _schemes_of(*family)), *_concat_schemes()]
+    return sorted(every, key=lambda scheme: scheme.rarity)
+
+
+def sizes_of(single: bool) -> dict[str, int]:
+    return {**SIZES, "N": 1} if single else SIZES
+
+
+@cache
+def blanks(name: str, cell: str, single: bool) -> dict[str, object]:
+    """Sizes, and an array of the right shape for each of a variant's operands."""
+    sizes, options = sizes_of(single), Options(cell=cell)
+    operands = variant(name).page.operands
+    return {**sizes, **{operand.name: np.full(shape_of(operand, sizes, options), 0.25) for operand in operands}}
+
+
+@cache
+def _shape(layout: str, name: str, cell: str, single: bool) -> tuple[int, ...]:
+    return tuple(evaluate(layout, blanks(name, cell, single)).shape)
+
+
+@cache
+def output_layouts(name: str, cell: str, single: bool) -> dict[tuple[int, ...], list[tuple[str, str]]]:
+    """For a shape that a result may hold: the outputs that it could be, each with that layout."""
+    spec, found = variant(name), {}
+    for operand in spec.outputs("") + spec.outputs("readout"):
+        for template in OUTPUT_LAYOUTS["final" if operand.shape[0] == "LR" else len(operand.shape)]:
+            layout = template.format(operand.name)
+            if (single or "row" not in layout) and (cell == "lstm" or operand.name != "c_n"):
+                found.setdefault(_shape(layout, name, cell, single), {}).setdefault(operand.name, layout)
+    return {shape: list(layouts.items()) for shape, layouts in found.items()}
+
+
+def _suits(slot: Slot, piece: Piece, scheme: Scheme, separate: bool) -> bool:
+    states = {"state", "memory"}
+    if slot.kind and slot.kind != piece.kind and not {slot.kind, piece.kind} <= states:
+        return False
+    if bool(slot.gates) != (separate and piece.gated):
+        return False
+    layout = piece.layout(next(iter(slot.gates), None))
+    return slot.shape in (None, slot.shape and _shape(layout, scheme.variant, scheme.cell, scheme.single))
+
+
+def _assignments(fits: list[list[int]], required: set[int], taken: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:
+    """A different slot for each piece, among those that suit it, leaving no required slot empty."""
+    if len(required.difference(taken)) <= len(fits) - len(taken):
+        if len(taken) == len(fits):
+            yield taken
+        else:
+            for slot in fits[len(taken)]:
+                if slot not in taken:
+                    yield from _assignments(fits, required, (*taken, slot))
+
+
+def _filled(base: Binding, every: list[Slot], layouts: Mapping[tuple[str, str], str]) -> dict[str, dict[str, str]]:
+    fields = {"takes": dict(base.takes), "built": dict(base.built), "sets": {}}
+    for slot in every:
+        if (layout := layouts.get((slot.where, slot.name))) is None:
+            continue
+        name, holder = slot.within or (slot.name, "")
+        if holder:
+            entry = f"{slot.name!r}: {layout}" if holder == "dict" else layout
+            inside = fields[slot.where].get(name, "")[1:-1]
+            layout = ("{{{}}}" if holder == "dict" else "({})").format(f"{inside} {entry},".lstrip())
+        fields[slot.where][name] = layout
+    return fields
+
+
+def bindings(base: Binding, slots: list[Slot], only: str | None) -> Iterator[Binding]:
+    """`base` holds what is settled: the method, the sizes to pass, and every parameter's place in the order."""
+    groups = {cell: gated(slots, cell) for cell in ("lstm", "gru")}
+    evident = next((cell for cell, grouped in groups.items() if grouped), None)
+    chosen = (evident and groups[evident]) or slots
+    required = {at for at, slot in enumerate(chosen) if slot.required}
+    for scheme in _schemes():
+        if not len(required) <= len(scheme.pieces) <= len(chosen) or only not in (None, scheme.variant):
+            continue
+        if evident not in (None, scheme.cell):
+            continue
+        fits = [
+            [at for at, slot in enumerate(chosen) if _suits(slot, piece, scheme, bool(evident))]
+            for piece in scheme.pieces
+        ]
+        options = {"cell": scheme.cell} if scheme.cell != "rnn" else {}
+        for taken in _assignments(fits, required) if all(fits) else ():
+            layouts = {
+                (member.where, member.name): piece.layout(gate)
+                for at, piece in zip(taken, scheme.pieces)
+                for gate, member in (chosen[at].gates or {"": chosen[at]}).items()
+            }
+            fields = _filled(base, slots, layouts)
+            yield Binding(
+                scheme.variant, base.family, fields["takes"], {}, fields["built"], fields["sets"], base.method, options,
+                scheme.single,
+            )  # fmt: skip

@@ -1,0 +1,165 @@
+"""The places where unknown code takes arrays, with what their names and shapes suggest."""
+
+import ast
+import inspect
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from rnnspec.targets.bindings import is_module, parameters
+from rnnspec.targets.containers import is_tensor
+
+KINDS = {
+    "bias": r"b(?!atch)|.*bias|.*_b$",
+    "matrix": r"[wuv](?!ec|al)|.*(weight|kernel|matri|_[wu]$)",
+    "memory": r"c($|_|\d|prev|t|x)|.*(_c$|cell|memory)",
+    "state": r"h|[as]($|_|\d|prev|t$)|.*(state|prev|hidden)",
+    "input": r"x|in(?!it)|.*(seq|data|input|emb)",
+}
+SIZES = {
+    "1": r".*layers",
+    "N": r".*batch",
+    "T": r".*(seq|step|time)",
+    "H": r"(n_?|d_?|dim_?)?[ha]$|.*(hid|unit|state|neuron|cell|mem)|h_",
+    "O": r"(n_?|d_?|dim_?)?[oy]$|.*(out|class|categor|label)|y_",
+    "D": r"(n_?|d_?|dim_?)?[idx]$|.*(in(p|_|$)|vocab|emb|feat|letter)|x_",
+}
+A_SIZE = re.compile(r".*(size|dim|units|features|hiddens|len$|length)|n_|num")
+GATE_NAMES = {
+    "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],
+             "g": ["c", "g", "j", "a", "cell", "candidate", "z", "u"]},
+    "gru": {"r": ["r", "reset"], "z": ["z", "u", "update"], "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
+}  # fmt: skip
+BOOKKEEPING = re.compile(r"_?(d|m|v|grad|delta)_?[WwUVb]|.*(grad|momentum|cache|velocity)")
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+    where: str
+    """The field of a binding that it belongs to: `takes`, `built` or `sets`."""
+    kind: str | None
+    required: bool = True
+    shape: tuple[int, ...] | None = None
+    within: tuple[str, str] | None = None
+    """For an entry of a dict or list: that parameter's name, and which of the two it is."""
+    gates: dict[str, "Slot"] = field(default_factory=dict, compare=False)
+    """If it stands for one slot a gate: those."""
+
+
+def _first_match(table: dict[str, str], name: str) -> str | None:
+    return next((key for key, pattern in table.items() if re.match(pattern, name.lower())), None)
+
+
+def kind_of(name: str) -> str | None:
+    return _first_match(KINDS, name.rpartition(".")[2].lstrip("_"))
+
+
+def _trees(function: Any) -> Iterator[ast.AST]:
+    """The syntax of a function, and of the functions of its module that it names."""
+    function = inspect.unwrap(function)
+    named = map(getattr(function, "__globals__", {}).get, getattr(getattr(function, "__code__", None), "co_names", ()))
+    for each in (function, *filter(inspect.isfunction, named)):
+        try:
+            yield from ast.walk(ast.parse(textwrap.dedent(inspect.getsource(each))))
+        except (OSError, TypeError, SyntaxError):
+            continue
+
+
+def _entries(function: Any, name: str) -> tuple[str, list[str]]:
+    """The keys that `function` reads from its parameter, or the names that it unpacks it into."""
+    keys = []
+    for node in _trees(function):
+        holder = getattr(getattr(node, "value", None), "id", "")
+        if (
+            isinstance(node, ast.Subscript)
+            and isinstance(node.slice, ast.Constant)
+            and isinstance(node.slice.value, str)
+        ):
+            keys += [node.slice.value] * (holder == name or ("param" in holder and "param" in name))
+        elif isinstance(node, ast.Assign) and holder == name and isinstance(node.targets[0], ast.Tuple | ast.List):
+            return "tuple", [ast.unparse(target) for target in node.targets[0].elts]
+    return "dict", list(dict.fromkeys(keys))
+
+
+def of_call(function: Any, where: str, skip_self: bool = False) -> tuple[list[Slot], dict[str, str]]:
+    """The parameters that may take arrays, and those that take sizes."""
+    slots, sizes = [], {}
+    for each in parameters(function)[skip_self:]:
+        required = each.default is each.empty
+        if not required and (each.default is not None or kind_of(each.name) is None or each.kind is each.KEYWORD_ONLY):
+            break
+        holder, entries = _entries(function, each.name)
+        if A_SIZE.match(each.name) and (size := _first_match(SIZES, each.name)):
+            sizes[each.name] = size
+        elif entries:
+            slots += [Slot(entry, where, kind_of(entry), within=(each.name, holder)) for entry in entries]
+        else:
+            slots.append(Slot(each.name, where, kind_of(each.name)))
+    return slots, sizes
+
+
+def constructions(code: type) -> Iterator[dict[str, str]]:
+    """Ways to give a constructor its sizes, the likeliest first."""
+    built: dict[str, str | None] = {}
+    for each in parameters(code):
+        size = _first_match(SIZES, each.name)
+        if each.default is each.empty or (type(each.default) is int and size in ("D", "H", "O", "N")):
+            built[each.name] = size
+    unknown = [name for name, size in built.items() if size is None]
+    for chosen in permutations([size for size in "DHO" if size not in built.values()], len(unknown)):
+        yield {name: size or chosen[unknown.index(name)] for name, size in built.items()}
+
+
+def attributes(cell: Any) -> dict[str, tuple[int, ...]]:
+    """The shape of each attribute that holds floats, by path."""
+    found = {name: tuple(value.shape) for name, value in cell.named_parameters()} if is_module(type(cell)) else {}
+    for name, value in getattr(cell, "__dict__", {}).items():
+        inner = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
+        for path, held in ({name: value} if _shape(value) else inner).items():
+            if (shape := _shape(held)) and not BOOKKEEPING.match(path.rpartition(".")[2]):
+                found[path] = shape
+    return found
+
+
+def _shape(value: Any) -> tuple[int, ...] | None:
+    if isinstance(value, list) and value:
+        inner = () if isinstance(value[0], float | int) else isinstance(value[0], list) and _shape(value[0])
+        return (len(value), *inner) if isinstance(inner, tuple) else None
+    return tuple(value.shape) if isinstance(value, np.ndarray) or is_tensor(value) else None
+
+
+def methods(code: type) -> Iterator[tuple[str, Any]]:
+    """Each method that may run the cell: the name to call, and the function that has its parameters."""
+    if is_module(code):
+        yield "__call__", getattr(code, "forward")  # noqa: B009
+    names = [name for name in dir(code) if re.search("forward|step|cell|^__call__$|^call$|^run$", name.lower())]
+    for name in sorted(names, key=lambda each: each != "forward"):
+        inherited = is_module(code) and (name == "forward" or hasattr(sys.modules["torch"].nn.Module, name))
+        if not inherited and "back" not in name.lower() and inspect.isfunction(getattr(code, name)):
+            yield name, getattr(code, name)
+
+
+def gated(slots: list[Slot], cell: str) -> list[Slot] | None:
+    """`slots`, with each set of names that differ only in the gate, such as `W_r`, `W_z` and `W_h`, made one."""
+    left, groups = {slot.name: slot for slot in slots}, []
+    (lead, spellings), *others = GATE_NAMES[cell].items()
+    for slot in slots:
+        for found in (each for word in spellings for each in re.finditer(word, slot.name, re.I)):
+            members = {lead: slot}
+            head, tail = slot.name[: found.start()], slot.name[found.end() :]
+            for gate, words in others:
+                names = [head + each + tail for word in words for each in (word, word.upper())]
+                names += [(head + tail).rstrip("_")] * ("" in words)
+                free = [left[name] for name in names if name in left and left[name] not in members.values()]
+                members |= {gate: free[0]} if free else {}
+            if slot.name in left and len(members) == len(others) + 1:
+                groups.append(replace(slot, gates=members))
+                left = {name: each for name, each in left.items() if each not in members.values()}
+    return [*left.values(), *groups] if groups else None

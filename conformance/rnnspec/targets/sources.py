@@ -1,0 +1,84 @@
+"""Reads a Python file or a notebook into syntax trees."""
+
+import ast
+import json
+import linecache
+import re
+from importlib.util import decode_source
+from pathlib import Path
+
+from rnnspec.targets.errors import Unloadable
+
+LARGEST = {".ipynb": 100 * 2**20}
+LARGEST_CODE = 2**20
+MAGIC = re.compile(r"(\s*)(?:[%!?].*|\w+\s*=\s*[%!].*|[\w.]+\?+\s*)")
+PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%writefile")
+
+
+def read(path: Path) -> list[tuple[str, ast.Module]]:
+    """Each cell's name and tree. A plain file is one cell."""
+    try:
+        if not path.is_file():
+            raise Unloadable("There is no such file.")
+        if path.stat().st_size > (largest := LARGEST.get(path.suffix, LARGEST_CODE)):
+            raise Unloadable(f"The file is larger than the limit of {largest >> 20} MB.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise Unloadable(f"The file cannot be read: {error.strerror}.") from None
+    if b"\0" in data:
+        raise Unloadable("The file is binary, or saved as UTF-16; Python reads neither.")
+    cells = (
+        _notebook(path, data)
+        if path.suffix == ".ipynb" and data.strip()
+        else [(str(path), _parse(str(path), _decoded(data)))]
+    )
+    if not any(tree.body for _, tree in cells):
+        raise Unloadable("The file is empty: it holds no code.")
+    return cells
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return decode_source(data)
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise Unloadable(f"The file is not text in UTF-8 or in an encoding that it declares: {error}.") from None
+
+
+def _notebook(path: Path, data: bytes) -> list[tuple[str, ast.Module]]:
+    try:
+        cells = enumerate(json.loads(data)["cells"], start=1)
+        texts = {number: "".join(cell["source"]) for number, cell in cells if cell["cell_type"] == "code"}
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise Unloadable(f"The file is not a Jupyter notebook of format 4: {error!r}.") from None
+    if sum(map(len, texts.values())) > LARGEST_CODE:
+        raise Unloadable(f"The notebook's code is larger than the limit of {LARGEST_CODE >> 20} MB.")
+    found = []
+    for number, text in texts.items():
+        if text.lstrip().startswith("%%") and not text.lstrip().startswith(PYTHON_CELL_MAGICS):
+            continue
+        name = f"{path}, cell {number}"
+        try:
+            found.append((name, _parse(name, text)))
+        except Unloadable as error:
+            # A notebook runs with broken scratch cells in it, but a broken definition may be the one that is wanted.
+            if re.search(r"^\s*(def|class) \w*(rnn|gru|lstm|cell|step|forward|backward)", text, re.M | re.I):
+                raise Unloadable(f"Cell {number}: {error}") from None
+    return found
+
+
+def _parse(name: str, text: str) -> ast.Module:
+    lines = text.split("\n")
+    linecache.cache[name] = (len(text), None, [line + "\n" for line in lines], name)
+    for _ in range(200):
+        try:
+            tree = ast.parse("\n".join(lines), name)
+            compile(tree, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            return tree
+        except SyntaxError as error:
+            problem, at = error, min(error.lineno or 1, len(lines)) - 1
+            if not (magic := MAGIC.fullmatch(lines[at])):
+                break
+            lines[at] = magic[1] + "pass"
+        except (RecursionError, MemoryError, ValueError):
+            raise Unloadable("The code is nested too deeply for Python to compile.") from None
+    raise Unloadable(f"Syntax error on line {at + 1}, {problem.msg}: {lines[at].strip()[:120]}")

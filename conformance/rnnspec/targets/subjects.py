@@ -1,0 +1,164 @@
+"""A subject: one implementation of one variant, ready to be called on cases."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rnnspec.cases import Case, shape_of
+from rnnspec.options import GATES, Options
+from rnnspec.precisions import Array, Precision
+from rnnspec.targets import containers
+from rnnspec.targets.pulse import Pulse
+from rnnspec.variants import Variant
+
+Arguments = dict[str, Any]
+OPTION_RULES = (
+    *("reset", "relu", "reverse", "bidirectional", "stack", "lengths", "batch-first", "clip", "activations"),
+    *("omitted-state", "omitted-biases"),
+)
+CONVENTIONS = {
+    "reset": ("after", "before"),
+    "update": ("keeps-old", "takes-new"),
+    "padding": ("zero", "previous", "unspecified"),
+    "clip_cell": (False, True),
+}
+
+
+class Unreadable(Exception):
+    """The result does not hold an output in the right shape."""
+
+
+class Unfinished(Exception):
+    """The implementation is a stub."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a subject can be asked, and what it needs."""
+
+    outputs: tuple[str, ...]
+    options: tuple[str, ...] = ()
+    """The rules of the options that it may offer."""
+    parts: tuple[str, ...] = ()
+    zeros: tuple[str, ...] = ()
+    fixed: Mapping[str, int] = field(default_factory=dict)
+    largest: Mapping[str, int] = field(default_factory=dict)
+    dtypes: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    lists: bool = False
+    autograd: bool = False
+    compiles: bool = False
+    external: bool = False
+
+
+def _gates(array: Array, order: str) -> Array:
+    usual = next(gates for gates in GATES.values() if order[0] in gates)
+    blocks = np.split(array, len(usual))
+    return np.concatenate([blocks[usual.index(gate)] for gate in order])
+
+
+VOCABULARY = {
+    "gates": _gates,
+    "join": lambda *arrays: np.concatenate(arrays, -1),
+    "row": lambda array: array[..., 0, :],
+    "zeros": lambda *shape: np.zeros(shape),
+}
+"""What a layout may use besides NumPy's indexing. None of it is arithmetic."""
+
+
+@cache
+def compiled(expression: str) -> Any:
+    return compile(expression, "<binding>", "eval")
+
+
+def evaluate(expression: str, names: Mapping[str, Any]) -> Any:
+    return eval(compiled(expression), VOCABULARY, names)
+
+
+@dataclass(eq=False)
+class Subject(ABC):
+    symbol: str
+    variant: Variant
+    options: Options
+    abilities: Abilities
+    description: str
+    pulse: Pulse
+    names: Mapping[str, str] = field(default_factory=dict)
+    """The implementation's own name for each of the spec's arrays, where it differs."""
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def arguments(self, case: Case, saved: Mapping[str, Array], precision: Precision) -> Iterator[Arguments]:
+        """For each call of the case, what the implementation gets, still as NumPy arrays."""
+
+    @abstractmethod
+    def converter(self, case: Case, precision: Precision) -> Callable[[Array], Any]:
+        """Makes the implementation's own copy of an array."""
+
+    @abstractmethod
+    def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any: ...
+
+    @abstractmethod
+    def places(self, case: Case) -> Mapping[str, str]:
+        """Where each output is, as an expression in `result`, and its layout there, as one in the spec's name."""
+
+    @abstractmethod
+    def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
+        """Lines that call the implementation, given code for each argument, and leave the outcome in `result`."""
+
+    def output_of(self, layout: str) -> str:
+        return next(name for name in compiled(layout).co_names if name in self.variant.named("output", "saved"))
+
+    def reader(self, case: Case) -> "Reader":
+        return Reader(self, case)
+
+
+class Reader:
+    """Takes the outputs out of results, and puts them back in the spec's layout."""
+
+    def __init__(self, subject: Subject, case: Case) -> None:
+        self.slots = []
+        for place, layout in subject.places(case).items():
+            name = subject.output_of(layout)
+            shape = shape_of(subject.variant.operand(name), case.sizes, case.options)
+            # A layout only moves elements, so applying it to their positions tells how to undo it.
+            positions = evaluate(layout, {**case.sizes, name: np.arange(np.prod(shape)).reshape(shape)})
+            self.slots.append((place, compiled(place), name, shape, positions))
+
+    def read(self, result: Any) -> list[Array]:
+        if result is None or result is ...:
+            raise Unfinished(f"It returns {result}.")
+        found = []
+        for place, code, name, _, positions in self.slots:
+            try:
+                value = eval(code, {"result": result})
+                if value is None:
+                    raise Unfinished(f"It returns None for {name}.")
+                array = containers.to_array(value)
+            except (LookupError, TypeError, ValueError):
+                raise Unreadable(
+                    f"{place} should be {name}, numbers of shape {positions.shape}, but the result is {_outline(result)}."
+                ) from None
+            if array.shape != positions.shape:
+                raise Unreadable(f"{place} has shape {array.shape}; {name} should have shape {positions.shape}.")
+            found.append(array)
+        return found
+
+    def assemble(self, reads: list[list[Array]]) -> dict[str, Array]:
+        outputs = {}
+        for (_, _, name, shape, positions), values in zip(self.slots, zip(*reads)):
+            flat = np.empty((len(reads), positions.size))
+            flat[:, positions.ravel()] = np.reshape(values, flat.shape)
+            outputs[name] = flat.reshape(len(reads), *shape)
+        return outputs
+
+
+def _outline(result: Any) -> str:
+    kind = type(result).__name__
+    if isinstance(result, dict):
+        return f"a {kind} with the keys {', '.join(map(str, list(result)[:12]))}"
+    return f"a {kind} of length {len(result)}" if isinstance(result, tuple | list) else f"of type {kind}"

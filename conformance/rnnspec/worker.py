@@ -1,0 +1,94 @@
+"""The child process: runs one job, and writes its outcome."""
+
+import json
+import mmap
+import os
+import sys
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from rnnspec.examination import NOTHING, Examination, quietly
+from rnnspec.jobs import JOB, OUTCOME, PULSE, Job
+from rnnspec.report import Result
+from rnnspec.settings import Settings
+from rnnspec.targets import symbols
+from rnnspec.targets.errors import Unloadable
+from rnnspec.targets.pulse import Pulse
+
+
+def _submission(job: Job, examination: Examination, roots: list[Path]) -> list[Result]:
+    files, unreadable = [], []
+    for path in map(Path, job.where):
+        try:
+            files.append(symbols.in_file(path, examination.pulse, roots))
+        except Unloadable as error:
+            unreadable += [f"{path.name}: {error}"] * (len(job.where) == 1 or "is empty" not in str(error))
+    results = examination.submission(files, unreadable, job.like)
+    return [] if job.optional and not any(result.file for result in results) else results
+
+
+def run(job: Job, settings: Settings, pulse: Pulse) -> dict[str, Any]:
+    examination, roots = Examination(job.target, settings, pulse, job.dry), list(map(Path, job.roots))
+    found: dict[str, symbols.Symbol] = {}
+    pulse.begin("loading")
+    try:
+        if job.kind == "command":
+            results = examination.program()
+        elif job.kind == "submission":
+            results = _submission(job, examination, roots)
+        else:
+            if job.kind == "file":
+                found = symbols.in_file(Path(job.where[0]), pulse, roots)
+            else:
+                sys.path += job.roots
+                with quietly():
+                    found = symbols.in_module(job.where[0], job.symbol, pulse)
+            results = examination.symbols(found, job.symbol)
+    except Unloadable as error:
+        results = [examination.error(str(error), job.symbol, error.verdict)]
+    if job.optional and job.kind == "file" and not any(result.symbol for result in results):
+        results = [each for each in results if not (each.message or "").startswith((NOTHING[:20], "The file is empty"))]
+    variants = {(result.symbol or "").partition("[")[0]: result.variant for result in results}
+    solution = [
+        {
+            "name": name,
+            "variant": variants.get(name),
+            "parameters": found[name].parameters,
+            "binding": binding and asdict(binding),
+        }
+        for name, binding in examination.bindings.items()
+        if name in found
+    ]
+    return {"results": list(map(asdict, results)), "solution": solution}
+
+
+def _leave_with_parent() -> None:
+    """Standard input is a pipe that closes when the parent dies. The user's code gets an empty one instead."""
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=lambda: (os.read(pipe, 1), os._exit(1)), daemon=True).start()
+
+
+def main(folder: Path) -> None:
+    _leave_with_parent()
+    sys.argv[1:] = []
+    given = json.loads((folder / JOB).read_bytes())
+    log = os.dup(2)
+    os.dup2(1, 2)
+    try:
+        with open(folder / PULSE, "r+b") as file:
+            pulse = Pulse(mmap.mmap(file.fileno(), 0), given["deaths"])
+        # Set only now, so that rnnspec's own modules are still cached, and no cache is left beside the user's.
+        sys.dont_write_bytecode = True
+        outcome = run(Job(**given["job"]), Settings(**given["settings"]), pulse)
+    finally:
+        os.dup2(log, 2)
+    (folder / OUTCOME).write_text(json.dumps(outcome))
+    # The user's threads and exit handlers must not hold the process.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

@@ -13,6 +13,8 @@ from rnnspec.pages import Operand
 from rnnspec.precisions import Array
 
 Sizes = Mapping[str, int]
+SIZES = {"T": 4, "N": 2, "D": 3, "H": 5, "O": 7}
+"""Small and all different, so that a shape tells which axis is which."""
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -75,6 +76,14 @@ class Examination:
         return result
 
     def symbol(self, symbol: Symbol, named: bool, held: Binding | None = None) -> list[Result]:
+        try:
+            return self._symbol(symbol, named, held)
+        except Exception as error:
+            # Code can be strange in ways that rnnspec did not foresee, and that must not cost the other symbols.
+            trace = "".join(traceback.format_exception(error, limit=-3))
+            return [self.error(f"rnnspec itself failed on this symbol. Please report it.\n{trace}", symbol.name)]
+
+    def _symbol(self, symbol: Symbol, named: bool, held: Binding | None) -> list[Result]:
         self.pulse.begin(f"recognising {symbol.name}")
         try:
             with quietly():

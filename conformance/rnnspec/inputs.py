@@ -7,23 +7,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rnnspec.cases import Case, Sizes, shape_of
+from rnnspec.cases import SIZES, Case, Sizes, shape_of
 from rnnspec.options import GATES, Options
 from rnnspec.pages import Operand
 from rnnspec.precisions import Array, Precision
 from rnnspec.recipes import Recipe, recipes
 from rnnspec.regimes import Random, Regime, fill
-from rnnspec.targets.subjects import Subject
+from rnnspec.targets.subjects import Interface
 
 Item = TypeVar("Item")
-DISTINCT = {"T": 4, "N": 2, "D": 3, "H": 5, "O": 7}
 LADDER = (2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
 NUMBERS_A_CASE = 30_000
 
 
 @dataclass
 class Source:
-    subject: Subject
+    subject: Interface
     precision: Precision
     seed: int
     quick: bool = False
@@ -59,7 +58,7 @@ class Source:
     def distinct(self) -> dict[str, int]:
         """Small sizes, all different, none of them 1."""
         if self.sparing:
-            return {**DISTINCT, "N": 6}
+            return {**SIZES, "N": 6}
         return dict(zip("TNDHO", self.random.permutation([2, 3, 4, 5, 6]).tolist()))
 
     def drawn(self, count: int) -> Iterator[tuple[dict[str, int], Recipe]]:

@@ -8,8 +8,7 @@ from importlib import metadata
 from rnnspec import option_cases
 from rnnspec.cases import Case
 from rnnspec.counterexamples import describe
-from rnnspec.diagnosis.causes import Finding, diagnose
-from rnnspec.diagnosis.clues import clues
+from rnnspec.diagnosis.causes import Failure, Finding, diagnose
 from rnnspec.inputs import Source
 from rnnspec.precisions import PRECISIONS
 from rnnspec.regimes import ORDINARY
@@ -146,29 +145,30 @@ def _notes(subject: Subject) -> tuple[str, ...]:
     return (*subject.notes, *([f"Checked with {', '.join(limits)}."] if limits else []))
 
 
-def _explain(run: _Run, imports: list[str]) -> tuple[Finding, list[str]]:
-    """Diagnose, shrink and describe the failures, and put the most telling first."""
-    trial, finding, observed = replace(run.trial, judged=set()), Finding(None), []
+def _explain(run: _Run, imports: list[str]) -> Finding:
+    """Shrink, diagnose and describe the failures, and put the most telling first."""
+    trial, finding = replace(run.trial, judged=set()), Finding()
+    failures: dict[str, Failure] = {}
+
+    def shrink_the_rest() -> None:
+        for rule, (case, broken) in run.failures.items():
+            if rule not in failures:
+                shrinks = RULES[rule].shrinks and not run.ended and not (failures and run.source.sparing)
+                shrunk = shrink(partial(RULES[rule].holds, trial), case, broken, run.source) if shrinks else broken
+                failures[rule] = Failure(broken, shrunk)
+
+    shrink_the_rest()
     if not run.ended:
         with suppress(Broken):
-            finding = diagnose(
-                trial, run.source, {rule: each[1] for rule, each in run.failures.items()}, run.applicable
-            )
-    if finding.rule in run.results and run.results[finding.rule].note == BLOCKED:
+            finding = diagnose(trial, run.source, failures, run.applicable)
+    if finding.rule in run.results and run.results[finding.rule].note == BLOCKED and not run.trial.subject.pulse.dead:
         run.run(finding.rule)
-    order = sorted(run.failures, key=lambda rule: (run.failures[rule][1].kind != "fatal", rule != finding.rule))
+        shrink_the_rest()
+    order = sorted(failures, key=lambda rule: (failures[rule].shrunk.kind != "fatal", rule != finding.rule))
     for rule in order:
-        case, broken = run.failures[rule]
-        shrunk = broken
-        if RULES[rule].shrinks and not run.ended and (rule == order[0] or not run.source.sparing):
-            shrunk = shrink(partial(RULES[rule].holds, trial), case, broken, run.source)
-        if rule == order[0] and not finding.cause and not run.ended:
-            observed = [f"Some of the failures fit this, but not all: {finding.partial}"] if finding.partial else []
-            with suppress(Broken):
-                observed += clues(trial, run.source, broken, shrunk)
-        run.results[rule] = replace(run.results[rule], counterexample=describe(trial, shrunk, imports))
+        run.results[rule] = replace(run.results[rule], counterexample=describe(trial, failures[rule].shrunk, imports))
     run.results = {rule: run.results[rule] for rule in [*order, *run.results]}
-    return finding, observed
+    return finding
 
 
 def judge(subject: Subject, settings: Settings, target: str, imports: list[str]) -> Result:
@@ -193,8 +193,8 @@ def judge(subject: Subject, settings: Settings, target: str, imports: list[str])
     if missing := next((error for error in errors if isinstance(error, ModuleNotFoundError)), None):
         return replace(result, message=missing_package(missing))
     if run.failures:
-        finding, observed = _explain(run, imports)
-        result = replace(result, verdict="fail", diagnosis=finding.cause, observed=tuple(observed))
+        finding = _explain(run, imports)
+        result = replace(result, verdict="fail", diagnosis=finding.cause, observed=finding.observed)
         if stub := run.stub:
             result = replace(result, verdict="unfinished", message=stub.message or "It raises NotImplementedError.")
     elif any(each.status == "fail" for each in run.results.values()):

@@ -53,13 +53,13 @@ def with_option(source: Source, rule: str) -> Iterator[Case]:
     for chosen in source.some(choices(rule, source.subject.options, source.supported), 2):
         shapes: list[Sizes] = [{}, dict.fromkeys("TNDH", 3), {"N": 1}, {"T": 1}, {"N": 9, "T": 3}]
         for sizes in source.some(shapes):
-            yield from _paddings(source.case([ORDINARY, STRONG, SPARSE], 3, sizes, **chosen))
+            yield from paddings(source.case([ORDINARY, STRONG, SPARSE], 3, sizes, **chosen))
         if not source.sparing and not source.quick:
             yield source.case([CONTRACTIVE], 1, {"T": 18, "N": 17, "H": 33}, **chosen)
             yield source.case([SPARSE], 1, {"T": 2, "N": 3, "H": 129}, **chosen)
 
 
-def _paddings(case: Case) -> Iterator[Case]:
+def paddings(case: Case) -> Iterator[Case]:
     yield case
     if case.options.lengths:
         padded = np.arange(case.sizes["T"])[:, None, None] >= np.array(case.options.lengths)[:, None]

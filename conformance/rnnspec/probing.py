@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from rnnspec.balls import Ball
-from rnnspec.cases import Case
-from rnnspec.diagnosis.causes import gather, matching
+from rnnspec.cases import SIZES, Case
+from rnnspec.diagnosis.evidence import gather, matching
 from rnnspec.inputs import Source
 from rnnspec.options import GATES
 from rnnspec.precisions import PRECISIONS, Array
@@ -35,13 +35,13 @@ class Unrecognised(Exception):
 
 def probe_case(subject: Subject, calls: int = 1, square: bool = False) -> tuple[Trial, Case]:
     source = Source(subject, FLOAT32, 0, square=square)
-    return Trial(subject, subject.variant, FLOAT32), source.case([ORDINARY], calls, schemes.SIZES)
+    return Trial(subject, subject.variant, FLOAT32), source.case([ORDINARY], calls, SIZES)
 
 
 def arrays_in(result: Any, place: str = "result") -> Leaves:
     """Every array in a result, by place. A list of equal arrays counts as one, and a tuple does not."""
     found = {}
-    if not isinstance(result, dict) and not (isinstance(result, tuple) and len(result) < schemes.SIZES["T"]):
+    if not isinstance(result, dict) and not (isinstance(result, tuple) and len(result) < SIZES["T"]):
         try:
             found[place] = containers.to_array(result)
         except (TypeError, ValueError, RuntimeError):

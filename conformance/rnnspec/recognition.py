@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rnnspec.diagnosis.causes import gather, matching
+from rnnspec.cases import SIZES
+from rnnspec.diagnosis.evidence import gather, matching
 from rnnspec.options import GATES
 from rnnspec.probing import Prober, Unrecognised, arrays_in, by_shape, probe_case
 from rnnspec.settings import Settings
@@ -232,9 +233,7 @@ class Recogniser:
         for built in slots.constructions(self.code):
             try:
                 cell = self.pulse.enter(
-                    lambda built=built: self.code(
-                        **{name: evaluate(size, schemes.SIZES) for name, size in built.items()}
-                    )
+                    lambda built=built: self.code(**{name: evaluate(size, SIZES) for name, size in built.items()})
                 )
             except Exception as error:
                 self.unbuilt = error
@@ -331,9 +330,9 @@ def _attribute_slot(path: str, shape: tuple[int, ...]) -> slots.Slot:
     """A weight or bias of the cell's own size must be used; a readout's, or a stored state, may be left alone."""
     kind = slots.kind_of(path)
     return slots.Slot(
-        path, "sets", kind, kind in ("matrix", "bias") and schemes.SIZES["O"] not in shape and _hidden(shape), shape
+        path, "sets", kind, kind in ("matrix", "bias") and SIZES["O"] not in shape and _hidden(shape), shape
     )
 
 
 def _hidden(shape: tuple[int, ...]) -> bool:
-    return any(length % schemes.SIZES["H"] == 0 for length in shape)
+    return any(length % SIZES["H"] == 0 for length in shape)

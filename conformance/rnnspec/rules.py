@@ -17,6 +17,7 @@ from rnnspec.trials import Trial
 from rnnspec.variants import published
 
 Cases = Callable[[Source], Iterator[Case]]
+OTHER_CELL = "it is for another kind of cell"
 PRINTED = 5e-9
 """Published values have 8 decimals."""
 
@@ -91,9 +92,7 @@ def _long(source: Source) -> Iterator[Case]:
 
 def _published(source: Source) -> Iterator[Case]:
     subject = source.subject
-    for code in (
-        subject.variant.page.published if subject.options.cell in ("rnn", *subject.variant.name.split("-")) else ()
-    ):
+    for code in subject.variant.page.published:
         names = published(code)
         operands = subject.variant.inputs(subject.options, subject.abilities.parts)
         if any(operand.name not in names for operand in operands):
@@ -125,6 +124,12 @@ def _autograd(source: Source) -> Iterator[Case]:
     yield source.case([regimes.LOSSLESS], 1, {"T": 70}, part)
 
 
+def _needs_published(source: Source) -> str | None:
+    if source.subject.options.cell not in ("rnn", source.subject.variant.name.removesuffix("-cell")):
+        return OTHER_CELL
+    return None if next(_published(source), None) else "none of them fits its limits"
+
+
 def _needs_rows(source: Source) -> str | None:
     return "it takes a fixed number of rows" if source.smallest("N") > 1 else _needs_batch(source)
 
@@ -150,7 +155,7 @@ def _needs_chunks(source: Source) -> str | None:
 
 
 def _needs_cell(*cells: str) -> Callable[[Source], str | None]:
-    return lambda source: None if source.subject.options.cell in cells else "it is for another kind of cell"
+    return lambda source: None if source.subject.options.cell in cells else OTHER_CELL
 
 
 def _needs_option(rule: str, source: Source) -> str | None:
@@ -175,7 +180,7 @@ RULES: dict[str, Rule] = {
                        shrinks=False),
     "formula": Rule(_varied),
     "output-shape": Rule(_shapes, properties.has_shapes),
-    "published-cases": Rule(_published, _reproduces, shrinks=False),
+    "published-cases": Rule(_published, _reproduces, _needs_published, shrinks=False),
     "any-size": Rule(_sizes),
     "batch-of-one": Rule(_small(ORDINARY), properties.row_alone_agrees, _needs_rows),
     "rows-independent": Rule(_small(ORDINARY), properties.other_rows_do_not_matter, _needs_batch),

@@ -1,86 +1,40 @@
 """Finds the cause of a subject's failures, and confirms on fresh inputs that it explains them all."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnnspec.cases import Case
-from rnnspec.diagnosis.near_misses import HALVES, Altered, NearMiss, near_misses
+from rnnspec.diagnosis.clues import UNEQUAL, Region, clues, region
+from rnnspec.diagnosis.evidence import MEANINGLESS, Evidence, fresh, gather, matching, outside
+from rnnspec.diagnosis.near_misses import HALVES, Altered
+from rnnspec.diagnosis.shapes import shape_cause
 from rnnspec.inputs import Source
 from rnnspec.precisions import PRECISIONS
-from rnnspec.regimes import HUGE, ORDINARY
+from rnnspec.regimes import HUGE, VARIED
 from rnnspec.rules import RULES
 from rnnspec.trials import Broken, Trial
-from rnnspec.variants import Outputs, Variant
 
-Evidence = list[tuple[Case, Outputs]]
 STATEFUL = ("no-history", "inputs-unchanged", "result-kept")
 EXTREME = ("saturation", "large-logits")
 OVERFLOW = "It overflows at large magnitudes, as `exp` does, although the true result is finite there."
 INTEGERS = "It is right for floats, and wrong when the same numbers come as Python integers."
-FEW_CALLS, SMALL = 6, 4000
+SMALL = 4000
+
+
+@dataclass(frozen=True)
+class Failure:
+    original: Broken
+    shrunk: Broken
 
 
 @dataclass(frozen=True)
 class Finding:
-    cause: str | None
+    cause: str | None = None
     rule: str | None = None
     """The rule that the cause breaks most directly."""
-    partial: str | None = None
-    """A cause that explains some of the failures, and so is not the diagnosis."""
-
-
-def gather(trial: Trial, cases: list[Case]) -> Evidence:
-    """The cases on which the subject returns something of the right shape."""
-    evidence: Evidence = []
-    for case in cases:
-        try:
-            evidence.append((case, trial.run(case)))
-        except Broken as broken:
-            if broken.kind == "fatal":
-                raise
-    return evidence
-
-
-def _outside(trial: Trial, variant: Variant, evidence: Evidence) -> Iterator[str]:
-    for case, outputs in evidence:
-        for name, ball in variant.expected(case, trial.precision, outputs).items():
-            if name in outputs and (ball.mid.shape != outputs[name].shape or ball.excludes(outputs[name]).any()):
-                yield name
-
-
-def _fits(trial: Trial, altered: Altered, evidence: Evidence) -> bool:
-    """It holds what the subject returned, and not because its balls are wide enough to hold the truth as well."""
-    try:
-        if next(_outside(trial, altered, evidence), None):
-            return False
-        truths = [(case, {**outputs, **_mids(trial, case, outputs)}) for case, outputs in evidence]
-        return next(_outside(trial, altered, truths), None) is not None
-    except (ArithmeticError, LookupError, TypeError, ValueError):
-        return False  # The near miss has no meaning at these shapes.
-
-
-def _mids(trial: Trial, case: Case, outputs: Outputs) -> Outputs:
-    return {name: ball.mid for name, ball in trial.balls(case, outputs).items()}
-
-
-def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
-    """The near misses that account for the evidence."""
-    variant, subject = trial.variant, trial.subject
-    wrong = frozenset(_outside(trial, variant, evidence))
-    order = re.search(r"gates\(weight_ih, '(\w{3,})'\)", subject.description)
-    for miss in near_misses(variant, evidence[0][0], subject.options, order and order[1]) if wrong else ():
-        altered = Altered(variant.page, variant.code, miss, wrong)
-        if _fits(trial, altered, evidence):
-            yield altered
-
-
-def _fresh(source: Source, like: Case) -> Case:
-    options = like.options.differences(source.subject.options)
-    part = next((operand.part for operand in like.operands if operand.role == "upstream"), "")
-    return source.case([ORDINARY], 2 * FEW_CALLS, {"T": 3, "N": 4, "D": 2, "H": 5}, part, **options)
+    observed: tuple[str, ...] = ()
 
 
 def _remaining(trial: Trial, source: Source, rules: list[str]) -> dict[str, Broken]:
@@ -91,31 +45,33 @@ def _remaining(trial: Trial, source: Source, rules: list[str]) -> dict[str, Brok
         for case in RULES[rule].cases(source):
             try:
                 broken = trial.attempt(case)
-            except (ArithmeticError, LookupError, TypeError, ValueError):
+            except MEANINGLESS:
                 continue
             if broken:
                 found[rule] = broken
                 break
-        if found and rule not in EXTREME:
+        if rule in found and rule not in EXTREME:
             break
     return found
 
 
-def _overflows(trial: Trial, source: Source, broken: Broken) -> bool:
-    def shows(each: Broken | None) -> bool:
-        if each is None or each.got is None or each.expected is None:
-            return (
-                each is not None and isinstance(each.error, ArithmeticError | ValueError) and "math" in str(each.error)
-            )
-        return not np.isfinite(each.got[each.expected.excludes(each.got)]).all()
+def _explains(near: Trial, broken: Broken) -> bool:
+    try:
+        return near.attempt(broken.case.call(broken.index)) is None
+    except MEANINGLESS:
+        return False
 
-    source.start("overflow")
-    return shows(broken) and shows(trial.attempt(source.case(HUGE, 16)))
+
+def _overflowed(broken: Broken | None) -> bool:
+    if broken and broken.got is not None and broken.expected is not None:
+        return not np.isfinite(broken.got[broken.expected.excludes(broken.got)]).all()
+    return broken is not None and (isinstance(broken.error, ArithmeticError) or "math domain" in str(broken.error))
 
 
 def _lesser_cause(trial: Trial, source: Source, rule: str, broken: Broken) -> str | None:
     """The cause of a failure that only special inputs show."""
-    if rule in EXTREME and _overflows(trial, source, broken):
+    source.start("overflow")
+    if rule in EXTREME and _overflowed(broken) and _overflowed(trial.attempt(source.case(HUGE, 16))):
         return OVERFLOW
     if broken.case.options.integers:
         as_floats = replace(broken.case, options=replace(broken.case.options, integers=False))
@@ -124,80 +80,144 @@ def _lesser_cause(trial: Trial, source: Source, rule: str, broken: Broken) -> st
 
 
 def _sentence(altered: Altered, trial: Trial) -> str:
-    subject, wrong = trial.subject, sorted(altered.wrong or ())
-    cause = altered.miss.cause
-    if (
-        any(name.startswith("grad_") for name in wrong)
-        or len(wrong) < len(subject.abilities.outputs)
-        and altered.miss.after
-    ):
-        names = [f"`{name}`" for name in trial.variant.named("output") if name in wrong]
-        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    outputs = [name for name in trial.variant.named("output") if name in (altered.wrong or ())]
+    cause, names = altered.miss.cause, [f"`{name}`" for name in outputs]
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    gradients = outputs[0].startswith("grad_")
+    if gradients and len(outputs) > 4:
+        cause = f"Every gradient is wrong. {cause}"
+    elif len(names) == 1 and re.search("[Tt]he result", cause) and len(trial.subject.abilities.outputs) > 1:
+        cause = re.sub("[Tt]he result", listed, cause)
+    elif gradients or (altered.miss.after and len(outputs) < len(trial.subject.abilities.outputs)):
         cause = f"{listed} {'is' if len(names) == 1 else 'are'} wrong. {cause}"
-    return re.sub(r"`(\w+)`", lambda name: f"`{subject.names.get(name[1], name[1])}`", cause)
+    return re.sub(r"`(\w+)`", lambda name: f"`{trial.subject.names.get(name[1], name[1])}`", cause)
 
 
-def _half_precision(trial: Trial, source: Source, evidence: Evidence) -> str | None:
-    for dtype in HALVES:
-        half = PRECISIONS[dtype]
-        values = [
-            outputs[name] for _, outputs in evidence for name in trial.subject.abilities.outputs if name in outputs
-        ]
-        if all(np.array_equal(each.astype(half.dtype).astype(float), each) for each in values):
-            narrow = replace(source, precision=half)
-            if not _remaining(replace(trial, precision=half), narrow, ["formula"]):
-                return (
-                    f"Precision is lost: the result is only as good as {dtype}. If that is meant, pass --dtype {dtype}."
-                )
-    return None
+@dataclass
+class _Search:
+    """For the cause of failures that are about values or shapes."""
+
+    trial: Trial
+    source: Source
+    failures: list[Failure]
+    rules: list[str]
+    """Those on which to confirm a cause."""
+    partial: str | None = None
+    """A cause that explains some of the failures, and so is not the diagnosis."""
+
+    def near_miss(self, evidence: Evidence) -> Finding | None:
+        for altered in matching(self.trial, evidence):
+            near = replace(self.trial, variant=altered)
+            remaining = _remaining(near, self.source, self.rules)
+            lesser = [_lesser_cause(near, self.source, rule, broken) for rule, broken in remaining.items()]
+            # A failure at a size or with options that the confirming cases lack must be explained too.
+            explained = remaining or self.source.square or all(_explains(near, each.original) for each in self.failures)
+            if all(lesser) and explained:
+                return Finding(" ".join([_sentence(altered, self.trial), *map(str, lesser)]), altered.miss.rule)
+            self.partial = self.partial or _sentence(altered, self.trial)
+        return None
+
+    def near_miss_in(self, where: Region) -> Finding | None:
+        first, second = (fresh(self.source, self.failures[0].shrunk.case, where.sizes) for _ in range(2))
+        evidence = gather(self.trial, [first.call(0), first, second])
+        for altered in matching(self.trial, evidence) if evidence and first.sizes.get("T", 1) < 9 else ():
+            if all(_explains(replace(self.trial, variant=altered), each.original) for each in self.failures):
+                sentence = _sentence(altered, self.trial)
+                return Finding(f"{where.condition}: {sentence[0].lower()}{sentence[1:]}", observed=(where.clue,))
+        return None
+
+    def half_precision(self, evidence: Evidence) -> Finding | None:
+        values = [each[name] for _, each in evidence for name in self.trial.subject.abilities.outputs if name in each]
+        for dtype in HALVES if self.trial.precision.name not in HALVES else ():
+            half = PRECISIONS[dtype]
+            held = all(np.array_equal(each.astype(half.dtype).astype(float), each) for each in values)
+            if held and not _remaining(
+                replace(self.trial, precision=half), replace(self.source, precision=half), self.rules
+            ):
+                return Finding(f"Precision is lost: it computes in {dtype}. If that is meant, pass --dtype {dtype}.")
+        return None
+
+    def not_tanh(self) -> Finding | None:
+        """If a sum gives the same wrong result when it all comes through the bias, the fault lies after the sum."""
+        trial, state = self.trial, self.trial.variant.outputs("")[0].name
+        case = self.source.case(VARIED[:2], 64, {"T": 1, "N": 1})
+        biases = [name for name in case.named("bias") if name not in trial.subject.abilities.zeros]
+        plain = case.options.cell == "rnn" and case.named("recurrent") and not case.named("upstream")
+        if not plain or not biases or state not in trial.subject.abilities.outputs or case.sizes.get("N", 1) > 1:
+            return None
+        sums = np.zeros_like(case.arrays[biases[0]])
+        for name in case.named("bias"):
+            sums = sums + case.arrays[name]
+        for matrix, vector in zip(case.named("weights", "recurrent"), case.named("input", "state")):
+            weights = case.arrays[matrix]
+            by_column = trial.variant.operand(case.named("weights")[0]).shape[0] == "D"
+            sums = sums + np.einsum(
+                "bij,bj->bi",
+                weights.swapaxes(1, 2) if by_column else weights,
+                case.arrays[vector].reshape(len(case), -1),
+            )
+        alone = case.changed(
+            {name: 0 * case.arrays[name] for name in case.named("input", "state", "bias")} | {biases[0]: sums}
+        )
+        if len(evidence := gather(trial, [case, alone])) < 2:
+            return None
+        got, again = (outputs[state].reshape(sums.shape) for _, outputs in evidence)
+        error = float(np.abs(got - np.tanh(sums)).max())
+        if not np.quantile(np.abs(got - again), 0.95) < min(error / 20, 1e-5) or error < 4e-6 + 6e-5 * (
+            "four-decimals" in trial.variant.page.rules
+        ):
+            return None
+        tolerant = replace(trial, precision=replace(trial.precision, activation_error=4 * error))
+        if (error > 0.05 and "T" in case.sizes) or _remaining(tolerant, self.source, self.rules):
+            return None
+        hint = " If that is meant, declare it with --activation-error." * (
+            error < 0.02 and not trial.precision.activation_error
+        )
+        return Finding(f"The sum is right, but what is made of it differs from tanh, by about {error:.1g}.{hint}")
+
+    def run(self) -> Finding:
+        trial, first = self.trial, self.failures[0]
+        self.source.start("diagnosis")
+        usual = fresh(self.source, first.shrunk.case, UNEQUAL)
+        where = region(trial, self.source, first.shrunk.case)
+        shaped = [usual.call(0), *([fresh(self.source, usual, where.sizes, 2)] if where else [usual.call(1)])]
+        if cause := shape_cause(trial, shaped):
+            return Finding(cause, "output-shape")
+        if where:
+            found = self.near_miss_in(where)
+        elif evidence := gather(trial, [usual]):
+            broken = first.original
+            if broken.kind == "value" and broken.case.elements < SMALL and broken.case.sizes.get("T", 1) < 20:
+                evidence += gather(trial, [broken.case.call(broken.index)])
+            found = self.near_miss(evidence)
+            if not found and not self.partial and next(outside(trial, trial.variant, evidence), None):
+                found = self.half_precision(evidence) or self.not_tanh()
+        else:
+            self.source = replace(self.source, square=True)
+            evidence = gather(trial, [fresh(self.source, usual, UNEQUAL)])
+            found = self.near_miss(evidence) if evidence else None
+        observed = [where.clue] if where else []
+        observed += [f"Some of the failures fit this, but not all: {self.partial}"] if self.partial else []
+        source = replace(self.source, square=False)
+        return found or Finding(observed=(*observed, *clues(trial, source, first.original, first.shrunk)))
 
 
-def _formula_cause(trial: Trial, source: Source, failures: Mapping[str, Broken], ran: list[str]) -> Finding:
-    first = next(iter(failures.values()))
-    source.start("diagnosis")
-    evidence = gather(trial, [_fresh(source, first.case)])
-    if not evidence:
-        source = replace(source, square=True)
-        evidence = gather(trial, [_fresh(source, first.case)])
-    elif first.kind == "value" and first.case.elements < SMALL and first.case.sizes.get("T", 1) < 20:
-        evidence += gather(trial, [first.case.call(first.index)])
-    partial = None
-    for altered in matching(trial, evidence) if evidence else ():
-        near = replace(trial, variant=altered, judged=set())
-        # A failure at a size or option that the quick cases lack must be explained too.
-        unexplained = [] if source.square else [each for each in failures.values() if _unexplained(near, each)]
-        remaining = _remaining(near, source, ran)
-        causes = [_lesser_cause(near, source, rule, broken) for rule, broken in remaining.items()]
-        if all(causes) and (remaining or not unexplained):
-            return Finding(" ".join([_sentence(altered, trial), *map(str, causes)]), altered.miss.rule)
-        partial = partial or _sentence(altered, trial)
-    if evidence and not partial and trial.precision.name not in HALVES:
-        return Finding(_half_precision(trial, source, evidence))
-    return Finding(None, partial=partial)
-
-
-def _unexplained(near: Trial, broken: Broken) -> bool:
-    try:
-        return near.attempt(broken.case.call(broken.index)) is not None
-    except (ArithmeticError, LookupError, TypeError, ValueError):
-        return True
-
-
-def diagnose(trial: Trial, source: Source, failures: Mapping[str, Broken], applicable: list[str]) -> Finding:
+def diagnose(trial: Trial, source: Source, failures: Mapping[str, Failure], applicable: list[str]) -> Finding:
     """A cause is given only if, with the others given, it accounts for every failure."""
     trial, source = replace(trial, judged=set()), replace(source, quick=True)
-    causes = [failures[rule].message for rule in STATEFUL if rule in failures]
-    stateful = next((rule for rule in STATEFUL if rule in failures), None)
-    rest = {rule: broken for rule, broken in failures.items() if rule not in STATEFUL}
-    if not rest or stateful == "no-history":
-        return Finding(" ".join(causes), stateful)
-    lesser = {rule: _lesser_cause(trial, source, rule, broken) for rule, broken in rest.items()}
+    stateful = [rule for rule in STATEFUL if rule in failures and failures[rule].shrunk.kind == "property"]
+    causes = [failures[rule].shrunk.message for rule in stateful]
+    rest = {rule: failure for rule, failure in failures.items() if rule not in stateful}
+    if not rest or "no-history" in stateful:
+        return Finding(" ".join(causes), stateful[0])
+    lesser = {rule: _lesser_cause(trial, source, rule, failure.original) for rule, failure in rest.items()}
     if all(lesser.values()):
         return Finding(" ".join([*dict.fromkeys(map(str, lesser.values())), *causes]), next(reversed(lesser)))
-    confirming = [
-        rule for rule in applicable if RULES[rule].refines_formula and rule not in ("chunks", "combined-options")
-    ]
-    finding = _formula_cause(trial, source, {rule: rest[rule] for rule in rest if not lesser[rule]}, confirming)
+    apart = {"chunks", "combined-options", "autograd"} - (rest.keys() & {"autograd"})
+    rules = [rule for rule in applicable if RULES[rule].refines_formula and rule not in apart]
+    unnamed = [failure for rule, failure in rest.items() if not lesser[rule]]
+    finding = _Search(trial, source, unnamed, rules).run()
     if finding.cause:
-        return replace(finding, cause=" ".join([finding.cause, *causes]))
+        named = [cause for cause in dict.fromkeys(lesser.values()) if cause and cause not in finding.cause]
+        return replace(finding, cause=" ".join([finding.cause, *named, *causes]))
     return finding

@@ -1,48 +1,58 @@
-"""What can be said about a failure whose cause has no name."""
+"""What can be said about a failure short of its cause."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rnnspec.cases import Case, Sizes
+from rnnspec.diagnosis.evidence import fresh
 from rnnspec.inputs import Source
-from rnnspec.regimes import CONTRACTIVE, LOSSLESS, ORDINARY, SPARSE
 from rnnspec.trials import Broken, Trial
+
+UNEQUAL = {"T": 3, "N": 4, "D": 2, "H": 5, "O": 6}
+
+
+@dataclass(frozen=True)
+class Region:
+    """The sizes at which a subject is wrong, when it is right at others."""
+
+    clue: str
+    condition: str
+    sizes: Sizes
+
+
+def region(trial: Trial, source: Source, shrunk: Case) -> Region | None:
+    def fails(**sizes: int) -> bool:
+        return trial.attempt(fresh(source, shrunk, {**usual, **sizes})) is not None
+
+    usual = {size: UNEQUAL[size] for size in shrunk.sizes}
+    small = {size: value for size, value in shrunk.sizes.items() if value > 2}
+    if source.sparing or (fails() and (not small or fails(**dict.fromkeys(small, 2)))):
+        return None
+    if not fails() and fails(D=5) and fails(D=2, H=2) and not fails(D=6):
+        return Region("It is wrong when D = H, and right when they differ.", "When D = H", {**usual, "D": 5})
+    for size, value in shrunk.sizes.items():
+        if value > source.smallest(size) and fails(**{size: value}) and not fails(**{size: value - 1}):
+            later = all(fails(**{size: min(more, source.largest(size))}) for more in (value + 1, value + 3))
+            word = "from" if later else "at"
+            clue = f"It is right up to {size} = {value - 1}, and wrong {word} {value}."
+            return Region(clue, f"{word.capitalize()} {size} = {value}", {**usual, size: value})
+    if ones := [size for size in usual if not fails() and fails(**{size: 1})]:
+        listed = " or ".join(f"{size} = 1" for size in ones)
+        return Region(f"It is wrong at {listed}, and right at larger sizes.", f"At {listed}", {**usual, ones[0]: 1})
+    return None
 
 
 def clues(trial: Trial, source: Source, original: Broken, shrunk: Broken) -> Iterator[str]:
-    trial, source = replace(trial, judged=set()), replace(source, quick=True)
-    source.start("clues")
-    if original.kind != "property" and not source.sparing:
-        yield from _sizes(trial, source, shrunk.case)
+    if original.kind == "raise" and trial.attempt(fresh(source, shrunk.case, UNEQUAL)):
+        if not trial.attempt(fresh(source, shrunk.case, dict.fromkeys(UNEQUAL, 3))):
+            yield "It is right when all sizes are equal, and raises when they differ."
+    if shrunk.case.options.lengths and np.isnan(shrunk.case.arrays["x"]).any():
+        yield "What the padding holds reaches the result."
     if original.got is not None and original.expected is not None:
         error = np.abs(original.got - original.expected.mid)[original.expected.excludes(original.got)]
         if error.size and np.isfinite(error).all():
             yield f"On the first failing input, {original.output} is off by up to {error.max():.2g}."
             if error.max() < 0.02 and not trial.precision.activation_error and original.case.named("recurrent"):
                 yield "If the activations are approximate on purpose, declare that with --activation-error."
-
-
-def _sizes(trial: Trial, source: Source, case: Case) -> Iterator[str]:
-    options = case.options.differences(trial.subject.options)
-    part = next((operand.part for operand in case.operands if operand.role == "upstream"), "")
-
-    def fails(sizes: Sizes) -> bool:
-        kinds = [ORDINARY, SPARSE] if sizes.get("T", 1) < 9 else [ORDINARY, CONTRACTIVE, LOSSLESS]
-        return trial.attempt(source.case(kinds, 8, sizes, part, **options)) is not None
-
-    if not fails(case.sizes):
-        return
-    ordinary = {size: max(value, 3) for size, value in case.sizes.items()}
-    if not fails(ordinary):
-        ones = [size for size, value in case.sizes.items() if value < 3 and fails({**ordinary, size: value})]
-        if ones:
-            yield f"It is right at larger sizes, and wrong at {' or '.join(f'{s} = {case.sizes[s]}' for s in ones)}."
-        elif fails({**ordinary, "D": 2}) and len(set(case.sizes.values())) > 1:
-            yield "It is right when all sizes are equal, and wrong when they differ."
-        return
-    for size, value in case.sizes.items():
-        if value > max(2, source.smallest(size)) and not any(fails({**ordinary, size: n}) for n in (value - 1, 2)):
-            later = all(fails({**ordinary, size: min(n, source.largest(size))}) for n in (value + 1, value + 3))
-            yield f"It is right up to {size} = {value - 1}, and wrong {'from' if later else 'at'} {value}."

@@ -2,8 +2,8 @@
 
 import ast
 import inspect
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import combinations
 from types import FunctionType
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from rnnspec import balls, formulas, pages
 from rnnspec.balls import Ball
 from rnnspec.pages import Edit
-from rnnspec.precisions import PRECISIONS
+from rnnspec.precisions import PRECISIONS, Array
 
 ANOTHER_ACTIVATION = "activation"
 """Stands in an edit's `rule` where it replaces an activation."""
@@ -23,6 +23,7 @@ SUBSTITUTES = {
         "ReLU": "relu({})",
         "a hard tanh, which clamps to ±1": "clamp({}, -1, 1)",
         "softsign, `z / (1 + |z|)`": "softsign({})",
+        "arctan": "arctan({})",
         "tanh applied twice": "tanh(tanh({}))",
         "tanh of half its argument, as from `2 * sigmoid(z) - 1`": "tanh(0.5 * ({}))",
         "tanh of twice its argument": "tanh(2 * ({}))",
@@ -39,8 +40,33 @@ SUBSTITUTES = {
 }
 
 
-def _softsign(z: Ball) -> Ball:
-    return Ball(z.precision, z.mid / (1 + np.abs(z.mid)), z.radius + z.precision.allowance)
+def _gentle(function: Callable[[Array], Array], z: Ball) -> Ball:
+    """For a function whose slope is at most 1."""
+    return Ball(z.precision, function(z.mid), z.radius + z.precision.allowance)
+
+
+def _significant(ball: Ball, digits: int) -> Ball:
+    step = 10.0 ** (np.floor(np.log10(ball.reach + 1e-300)) + 1 - digits)
+    low, high = (np.rint((ball.mid + sign * ball.radius) / step) * step for sign in (-1, 1))
+    return Ball(ball.precision, (low + high) / 2, (high - low) / 2 + 4 * ball.precision.u * ball.reach)
+
+
+def _in_place(step: Callable[[Ball], Ball], h: Ball) -> Ball:
+    """Each unit is written back before the next one is computed."""
+    for unit in range(h.mid.shape[-1]):
+        old, new = balls.split(h, h.mid.shape[-1]), balls.split(step(h), h.mid.shape[-1])
+        h = balls.join(*old[:unit], new[unit], *old[unit + 1 :])
+    return h
+
+
+def _running(ball: Ball, axis: int) -> Ball:
+    mid, error, mass, terms = (part.cumsum(axis) for part in (ball.mid, ball.error, *ball.as_sum))
+    return Ball(ball.precision, mid, error, (mass, terms))
+
+
+def _over_all(function: Callable[[Ball], Ball], ball: Ball) -> Ball:
+    flat = function(ball.rearranged(lambda values: values.reshape(*values.shape[:-2], 1, -1)))
+    return flat.rearranged(lambda values: values.reshape(ball.mid.shape))
 
 
 def narrowed(ball: Ball, dtype: str) -> Ball:
@@ -53,7 +79,17 @@ def _row(ball: Ball, index: int) -> Ball:
     return ball.rearranged(lambda values: values * (np.arange(values.shape[-2]) == index % values.shape[-2])[:, None])
 
 
-EXTRA = {"softsign": _softsign, "narrowed": narrowed, "row": _row, "logistic": balls.sigmoid}
+EXTRA = {
+    "softsign": partial(_gentle, lambda z: z / (1 + np.abs(z))),
+    "arctan": partial(_gentle, np.arctan),
+    "logistic": balls.sigmoid,
+    "narrowed": narrowed,
+    "significant": _significant,
+    "in_place": _in_place,
+    "running": _running,
+    "over_all": _over_all,
+    "row": _row,
+}
 """What edits may use besides the formulas' own names."""
 
 
@@ -152,7 +188,7 @@ def _term_changes(total: ast.expr) -> Iterator[Change]:
 def _activation_changes(site: ast.Call, alone: bool) -> Iterator[Change]:
     text, own, argument = ast.unparse(site), ast.unparse(site.func), ast.unparse(site.args[0])
     kind, terms = own.removesuffix("_out"), _terms(site.args[0])
-    subject = "The activation" if alone else f"The activation in `{text}`"
+    subject = "The activation" if alone else f"The activation in `{kind}({argument})`"
     for name, code in SUBSTITUTES[kind].items():
         yield text, code.format(argument), ANOTHER_ACTIVATION, f"{subject} is {name}; it should be {kind}."
     for count in range(1, len(terms)):
@@ -167,6 +203,12 @@ def _activation_changes(site: ast.Call, alone: bool) -> Iterator[Change]:
             yield text, f"{own}({_sum(rest)} + {own}({_sum(list(moved))}))", "sum-before-tanh", cause
     if not alone:
         return
+    if len(terms) == 4:
+        cause = "The input's and the state's contributions are multiplied; they should be added."
+        yield text, f"{own}(({_sum(terms[:2])}) * ({_sum(terms[2:])}))", "sum-before-tanh", cause
+    for axis, what in ((-2, "row"), (-1, "unit")):
+        cause = f"The sum is not reset: it carries over from one {what} to the next."
+        yield text, f"{own}(running({argument}, {axis}))", "formula", cause
     for limit in (1, 2, 3, 4, 5, 6):
         yield (
             text,
@@ -175,6 +217,7 @@ def _activation_changes(site: ast.Call, alone: bool) -> Iterator[Change]:
             f"The sum is clamped to ±{limit} before {kind}.",
         )
     for dtype in ("float16", "bfloat16"):
+        yield text, f"narrowed({text}, {dtype!r})", "formula", f"Precision is lost: the state is held in {dtype}."
         yield (
             text,
             f"{own}(narrowed({argument}, {dtype!r}))",
@@ -202,5 +245,13 @@ def _rounding_changes(call: ast.Call) -> Iterator[Change]:
     for way, name in (("trunc", "cut off"), ("floor", "rounded down"), ("ceil", "rounded up")):
         cause = f"The result is {name} at 4 decimals; it should be rounded to the nearest."
         yield text, f"rounded({value}, 4, np.{way})", "formula", cause
+    yield (
+        text,
+        f"significant({value}, 4)",
+        "four-decimals",
+        "The result has 4 significant digits; it should have 4 decimals.",
+    )
+    cause = "Negative results are rounded the wrong way, as by `int(value + 0.5)`."
+    yield text, f"rounded({value}, 4, lambda each: np.trunc(each + 0.5))", "formula", cause
     cause = "The result is rounded to 5 decimals and then to 4; it should be rounded once."
     yield text, f"rounded(rounded({value}, 5), 4)", "formula", cause

@@ -18,6 +18,10 @@ from rnnspec.variants import Outputs, Variant
 Move = Callable[[Array], Array]
 ORIENTATION = "orientation"
 HALVES = ("float16", "bfloat16")
+RESHAPES: list[Move] = [
+    lambda values: values.reshape(len(values), values.shape[2], -1).swapaxes(1, 2),
+    lambda values: values.swapaxes(1, 2).reshape(values.shape),
+]
 
 
 @dataclass(frozen=True)
@@ -84,21 +88,23 @@ def _matrices(case: Case) -> Iterator[NearMiss]:
         ORIENTATION,
         before=_moved(case.named("weights", "recurrent"), partial(_transposed, gates)),
     )
-    reshapes: list[Move] = [
-        lambda values: values.reshape(len(values), values.shape[2], -1).swapaxes(1, 2),
-        lambda values: values.swapaxes(1, 2).reshape(values.shape),
-    ]
     for name in names:
-        for move in reshapes:
+        for move in RESHAPES:
             cause = f"`{name}` is reshaped where it should be transposed, or read in the wrong order."
             yield NearMiss(cause, ORIENTATION, before=_moved([name], move))
     for name in case.named("recurrent"):
+        identity = _moved([name], lambda each: 0 * each + np.resize(np.eye(each.shape[2]), each.shape[1:]))
+        yield NearMiss(f"The state is added as it is; it should be multiplied by `{name}` first.", before=identity)
         cause = f"Only the diagonal of `{name}` is used."
         yield NearMiss(
             cause,
             ORIENTATION,
             before=_moved([name], lambda each: each * np.resize(np.eye(each.shape[2]), each.shape[1:])),
         )
+
+
+def _repeated(name: str, sizes: str, case: Case) -> Case:
+    return case.changed({name: case.arrays[name] * sum(case.sizes[size] for size in sizes)})
 
 
 def _operands(case: Case) -> Iterator[NearMiss]:
@@ -119,6 +125,9 @@ def _operands(case: Case) -> Iterator[NearMiss]:
             f"The first entry of `{name}` is used for every unit.",
             before=_moved([name], lambda each: each[:, :1] + 0 * each),
         )
+        for sizes, what in (("D", "input feature"), ("H", "unit"), ("DH", "term"), ("N", "row")):
+            cause = f"`{name}` is added once for each {what}, as when it is inside the inner loop."
+            yield NearMiss(cause, before=partial(_repeated, name, sizes))
     for roles in (("bias",), ("weights", "recurrent"), ("input", "state", "memory")):
         for first, second in permutations(case.named(*roles)[:3], 2):
             yield NearMiss(
@@ -134,14 +143,25 @@ def _operands(case: Case) -> Iterator[NearMiss]:
             )
 
 
+def _cast(dtype: str, values: Array) -> Array:
+    return values.astype(PRECISIONS[dtype].dtype).astype(float)
+
+
+def _cut(bits: int, values: Array) -> Array:
+    fraction, exponent = np.frexp(values)
+    cut: Array = np.ldexp(np.trunc(fraction * 2**bits), exponent - bits)
+    return cut
+
+
 def _precision(case: Case) -> Iterator[NearMiss]:
     groups = {f"`{name}` is": [name] for name in case.arrays}
     groups |= {"the weights are": case.named("weights", "recurrent"), "the arguments are": list(case.arrays)}
     for phrase, names in groups.items():
         for dtype in HALVES:
-            yield NearMiss(
-                f"Precision is lost: {phrase} held in {dtype}.", before=_moved(names, PRECISIONS[dtype].round)
-            )
+            yield NearMiss(f"Precision is lost: {phrase} held in {dtype}.", before=_moved(names, partial(_cast, dtype)))
+        for kept in (8, 11):
+            cause = f"Precision is lost: {phrase} cut to {kept} significant bits."
+            yield NearMiss(cause, before=_moved(names, partial(_cut, kept)))
         yield NearMiss(
             f"Precision is lost: {phrase} rounded to 4 decimals.", before=_moved(names, partial(np.round, decimals=4))
         )
@@ -156,6 +176,7 @@ def _rows(case: Case) -> Iterator[NearMiss]:
         "every row uses the mean of the rows of {}": lambda values: values.mean(-2, keepdims=True) + 0 * values,
         "every row uses the sum of the rows of {}": lambda values: values.sum(-2, keepdims=True) + 0 * values,
         "the rows of {} are taken in reverse order": lambda values: values[..., ::-1, :],
+        "only the first row gets {}": lambda values: values * (np.arange(values.shape[-2]) == 0)[:, None],
         "each row uses the previous row of {}": lambda values: np.roll(values, 1, -2),
     }
     for phrase, chosen in {**{f"`{name}`": [name] for name in names}, "the batch": names}.items() if names else ():
@@ -248,11 +269,13 @@ def _results(case: Case, outputs: list[Operand]) -> Iterator[NearMiss]:
         yield each(cause, partial(rounded, decimals=decimals), "no-rounding")
     for dtype in HALVES:
         yield each(f"Precision is lost: the result is held in {dtype}.", partial(narrowed, dtype=dtype))
-    yield each("The result is always zero.", lambda ball: 0 * ball, ANOTHER_ACTIVATION)
     yield each("The result has the wrong sign.", lambda ball: -ball)
     yield each("The result is twice what it should be.", lambda ball: 2 * ball)
     yield each("The result is half what it should be.", lambda ball: 0.5 * ball)
     yield each("The result is transposed.", lambda ball: ball.T, ORIENTATION)
+    for move in RESHAPES:
+        cause = "The result is reshaped where it should be transposed."
+        yield each(cause, partial(Ball.rearranged, move=move), ORIENTATION)
     for limit in (1, 5, 10):
         yield each(f"The result is clamped to ±{limit}.", partial(clamp, low=-limit, high=limit))
     if case.named("upstream"):
@@ -278,6 +301,7 @@ def near_misses(variant: Variant, case: Case, base: Options, gate_order: str | N
     """Where several behave alike, the one with the best sentence comes first."""
     parts = [operand.part for operand in case.operands if operand.part not in ("", "unit")]
     edits = edits_of(tuple(dict.fromkeys([*parts, variant.formula])), case.options.cell)
+    yield NearMiss("The result is always zero.", ANOTHER_ACTIVATION, after=lambda ball, case, balls: 0 * ball)
     yield from _options(case, base)
     yield from (NearMiss(edit.cause, edit.rule, edit) for edit in edits)
     if not case.named("upstream"):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec.cases import Case
+from rnnspec.cases import SIZES, Case
 from rnnspec.options import Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets import autograd, containers
@@ -104,8 +104,8 @@ class Bound(Subject):
         spec = variant(binding.variant)
         options = Options(**{**binding.options, **conventions_in(declarations(code))})
         self.target, self.binding, self.forward, self.demanded = code, binding, forward, demanded
-        self.layouts = (forward.layouts if forward else {}) | binding.layouts
-        self.layouts.pop("cache", None)
+        own = {name: layout for name, layout in binding.layouts.items() if layout != "cache"}
+        self.layouts: dict[str, str] = (forward.layouts if forward else {}) | own
         used = binding.used | (forward.binding.used if forward else set())
         given = [name for layout in binding.gives.values() if layout for name in compiled(layout).co_names]
         hidden = spec.named("bias") if used & set(spec.named("saved")) else []
@@ -122,9 +122,10 @@ class Bound(Subject):
             ),
             fixed={"N": 1} if binding.single else {},
             lists=binding.container == "lists",
+            packages=("torch",) if is_module(code) else (),
             autograd=is_module(code) and options.cell == "rnn" and spec.named("output")[0] in given,
         )
-        super().__init__(symbol, spec, options, abilities, binding.describe(symbol), pulse, self._own_names())
+        super().__init__(spec, options, abilities, symbol, binding.describe(symbol), pulse, self._own_names())
         self.instance: tuple[Any, Any] = (None, None)
 
     def _own_names(self) -> dict[str, str]:
@@ -149,7 +150,13 @@ class Bound(Subject):
         if upstream := self._upstream(case):
             layouts["upstream"] = upstream[1]
         everything = compiled("{" + ", ".join(f"{name!r}: {layout}" for name, layout in layouts.items()) + "}")
-        names = {**VOCABULARY, **case.sizes}
+        # Code may insist on a readout that this variant does not judge.
+        unjudged = {
+            "O": SIZES["O"],
+            "weight_out": np.zeros((SIZES["O"], case.sizes["H"])),
+            "bias_out": np.zeros(SIZES["O"]),
+        }
+        names = {**VOCABULARY, **unjudged, **case.sizes}
         for values in zip(*arrays.values()):
             names.update(zip(arrays, values))
             yield eval(everything, names)
@@ -170,7 +177,8 @@ class Bound(Subject):
         if self.forward:
             made = self.forward.call(arguments, case, precision)
             cache = made[-1] if isinstance(made, tuple | list) and made else None
-            gradients = self._invoke(self.target, {**arguments, "cache": cache}, case)
+            given = {name: cache for name, layout in self.binding.takes.items() if layout == "cache"}
+            gradients = self._invoke(self.target, arguments | given, case)
             return gradients and (gradients, made)
         if not self.binding.method:
             return self._invoke(self.target, arguments, case)
@@ -214,7 +222,10 @@ class Bound(Subject):
 
         lines = [f"{name} = {code}" for name, code in arguments.items() if not name.startswith("cell.")]
         if self.forward:
-            lines += [f"made = {call(self.forward.symbol, self.forward.binding)}", "cache = made[-1]"]
+            lines += [
+                f"made = {call(self.forward.symbol, self.forward.binding)}",
+                f"{list(self.binding.takes)[-1]} = made[-1]",
+            ]
             return [*lines, f"result = {call(self.symbol, self.binding)}, made"]
         if not self.binding.method:
             return [*lines, f"result = {call(self.symbol, self.binding)}"]

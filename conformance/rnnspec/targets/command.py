@@ -21,7 +21,7 @@ from rnnspec.settings import DTYPES, UsageError, one_of
 from rnnspec.targets.bindings import conventions_in
 from rnnspec.targets.layers import calls_of, keywords_of, layout_of, outputs_of
 from rnnspec.targets.pulse import Fatal, Pulse
-from rnnspec.targets.subjects import CONVENTIONS, OPTION_RULES, Abilities, Arguments, Subject
+from rnnspec.targets.subjects import CONVENTIONS, OPTION_RULES, Abilities, Arguments, Interface, Subject
 from rnnspec.variants import variant
 
 LARGEST_REPLY = 64 * 2**20
@@ -121,13 +121,7 @@ class Command(Subject):
         return calls_of(case.changed(saved))
 
     def request(self, arguments: Arguments, case: Case) -> str:
-        options = keywords_of(case.options, self.options)
-        if _has_cells(self.variant.name):
-            options |= {"cell": case.options.cell} | (
-                {"layers": case.options.layers} if case.options.layers > 1 else {}
-            )
-        if case.options.cell == "gru":
-            options["reset"] = case.options.reset
+        options = options_of(case.options, self)
         head = json.dumps({"variant": self.variant.name, "sizes": dict(case.sizes), "options": options})
         inputs = json.dumps(arguments, separators=(",", ":"))
         if case.options.lengths:
@@ -163,8 +157,19 @@ def _numbers(values: Any) -> Any:
         return str(values)
 
 
-def _has_cells(name: str) -> bool:
-    return any(operand.part == "unit" for operand in pages.variants()[name].operands)
+def cells_of(name: str) -> list[str]:
+    """The cells that a variant can have."""
+    if any(operand.part == "unit" for operand in pages.variants()[name].operands):
+        return list(GATES)
+    return [next((cell for cell in GATES if name.startswith(cell)), "rnn")]
+
+
+def options_of(options: Options, interface: Interface) -> dict[str, Any]:
+    """As they travel in a request."""
+    sent = keywords_of(options, interface.options)
+    if len(cells_of(interface.variant.name)) > 1:
+        sent |= {"cell": options.cell} | ({"layers": options.layers} if options.layers > 1 else {})
+    return sent | ({"reset": options.reset} if options.cell == "gru" else {})
 
 
 def offers(greeting: dict[str, Any], only: str | None) -> list[Callable[[Program, Pulse], Command]]:
@@ -180,8 +185,7 @@ def offers(greeting: dict[str, Any], only: str | None) -> list[Callable[[Program
     found = []
     for name in [only] if only else offered:
         one_of("variant in the greeting,", name, pages.variants())
-        usual = next((cell for cell in GATES if name.startswith(cell)), "rnn")
-        for cell in _listed(offered[name], "cells", GATES) or [usual] if _has_cells(name) else [usual]:
+        for cell in _listed(offered[name], "cells", cells_of(name)) or cells_of(name)[:1]:
             found.append(_offer(name, cell, offered[name], greeting["precision"]))
     return found
 
@@ -207,13 +211,13 @@ def _sizes(declared: dict[str, Any], key: str, name: str) -> dict[str, int]:
 
 
 def _offer(name: str, cell: str, declared: dict[str, Any], precision: str) -> Callable[[Program, Pulse], Command]:
-    spec = variant(name)
+    spec, layered = variant(name), len(cells_of(name)) > 1
     for key, value in conventions_in(declared).items():
         one_of(f"{key} in the greeting,", str(value), map(str, CONVENTIONS[key]))
     every = [operand.name for operand in spec.outputs("")]
     outputs = _listed(declared, "outputs", every) or every
     abilities = Abilities(
-        outputs=tuple(each for each in outputs if not _has_cells(name) or each in outputs_of(cell)),
+        outputs=tuple(each for each in outputs if not layered or each in outputs_of(cell)),
         options=tuple(_listed(declared, "options", OPTION_RULES)),
         zeros=tuple(_listed(declared, "zeros", spec.named("state", "memory", "bias"))),
         fixed=_sizes(declared, "fixed", name),
@@ -223,9 +227,9 @@ def _offer(name: str, cell: str, declared: dict[str, Any], precision: str) -> Ca
     )
 
     def make(program: Program, pulse: Pulse) -> Command:
-        symbol = f"{name}[{cell}]" if _has_cells(name) else name
+        symbol = f"{name}[{cell}]" if layered else name
         options = Options(cell=cell, **conventions_in(declared))
-        subject = Command(symbol, spec, options, abilities, f"protocol 1, {precision}", pulse)
+        subject = Command(spec, options, abilities, symbol, f"protocol 1, {precision}", pulse)
         subject.program = program
         return subject
 

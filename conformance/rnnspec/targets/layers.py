@@ -55,7 +55,7 @@ class FullLayer(Subject):
         abilities = abilities_of(code, outputs=outputs_of(cell), options=OPTION_RULES, zeros=zeros)
         options = Options(cell=cell, **conventions_in(declared))
         description = f"{symbol}(x, units, cell={cell!r}, ...) -> y, h_n, c_n; the full form, {container}"
-        super().__init__(f"{symbol}[{cell}]", variant("layer"), options, abilities, description, pulse)
+        super().__init__(variant("layer"), options, abilities, f"{symbol}[{cell}]", description, pulse)
         self.function, self.target, self.container, self.demanded = symbol, code, container, demanded
 
     def dtype(self, precision: Precision) -> str:
@@ -96,7 +96,7 @@ class TorchLayer(Subject):
     def __init__(self, symbol: str, code: Any, cell: str, pulse: Pulse) -> None:
         abilities = Abilities(outputs_of(cell), OPTION_RULES, autograd=cell == "rnn", packages=("torch",))
         description = f"{symbol}(D, H, ...)(x, hx) -> y, h_n; torch.nn's layers, tensors"
-        super().__init__(symbol, variant("layer"), Options(cell=cell), abilities, description, pulse)
+        super().__init__(variant("layer"), Options(cell=cell), abilities, symbol, description, pulse)
         self.target = code
         sets = {f"{name}_l0": name for name in UNIT[:4]}
         built = dict(zip(self._size_names(), "DH"))

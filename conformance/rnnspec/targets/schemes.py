@@ -7,14 +7,13 @@ from itertools import product
 
 import numpy as np
 
-from rnnspec.cases import shape_of
+from rnnspec.cases import SIZES, shape_of
 from rnnspec.options import Options
 from rnnspec.targets.bindings import Binding
 from rnnspec.targets.slots import Slot, gated
 from rnnspec.targets.subjects import evaluate
 from rnnspec.variants import variant
 
-SIZES = {"T": 4, "N": 2, "D": 3, "H": 5, "O": 7}
 SWAP, COLUMN, ROW = "{}.swapaxes(0, 1)", "[:, None]", "[None]"
 
 # The input's layout, the state's, the biases' possible ones, and whether it takes one row at a time.

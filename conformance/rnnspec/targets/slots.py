@@ -107,6 +107,12 @@ def of_call(function: Any, where: str, skip_self: bool = False) -> tuple[list[Sl
 
 def constructions(code: type) -> Iterator[dict[str, str]]:
     """Ways to give a constructor its sizes, the likeliest first."""
+    if any(
+        kind_of(each.name) == "matrix" and not A_SIZE.match(each.name)
+        for each in parameters(code)
+        if each.default is each.empty
+    ):
+        return
     built: dict[str, str | None] = {}
     for each in parameters(code):
         size = _first_match(SIZES, each.name)

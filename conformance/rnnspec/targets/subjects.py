@@ -80,11 +80,17 @@ def evaluate(expression: str, names: Mapping[str, Any]) -> Any:
 
 
 @dataclass(eq=False)
-class Subject(ABC):
-    symbol: str
+class Interface:
+    """All that is needed to make cases for a subject."""
+
     variant: Variant
     options: Options
     abilities: Abilities
+
+
+@dataclass(eq=False)
+class Subject(Interface, ABC):
+    symbol: str
     description: str
     pulse: Pulse
     names: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,64 @@
+"""What a subject returned on a few cases, and the near misses that account for it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from rnnspec.cases import Case, Sizes
+from rnnspec.diagnosis.near_misses import Altered, near_misses
+from rnnspec.inputs import Source
+from rnnspec.regimes import CONTRACTIVE, LOSSLESS, ORDINARY, SPARSE
+from rnnspec.trials import Broken, Trial
+from rnnspec.variants import Outputs, Variant
+
+Evidence = list[tuple[Case, Outputs]]
+MEANINGLESS = (ArithmeticError, LookupError, TypeError, ValueError)
+"""What a near miss raises at shapes where it has no meaning, such as the transpose of a matrix that is not square."""
+
+
+def fresh(source: Source, like: Case, sizes: Sizes, calls: int = 12) -> Case:
+    """New numbers, with the options of `like`."""
+    options: dict[str, Any] = like.options.differences(source.subject.options)
+    part = next((operand.part for operand in like.operands if operand.role == "upstream"), "")
+    kinds = [ORDINARY, SPARSE] if sizes.get("T", 1) < 9 else [ORDINARY, CONTRACTIVE, LOSSLESS]
+    return source.case(kinds, calls, sizes, part, **options)
+
+
+def gather(trial: Trial, cases: list[Case]) -> Evidence:
+    """The cases on which the subject returns something of the right shape."""
+    evidence: Evidence = []
+    for case in cases:
+        try:
+            evidence.append((case, trial.run(case)))
+        except Broken as broken:
+            if broken.kind == "fatal":
+                raise
+    return evidence
+
+
+def outside(trial: Trial, variant: Variant, evidence: Evidence) -> Iterator[str]:
+    """The outputs that `variant` excludes, with every state carried from the start."""
+    for case, outputs in evidence:
+        saved = {name: outputs[name] for name in variant.named("saved") if name in outputs}
+        for name, ball in variant.expected(case, trial.precision, saved).items():
+            if name in outputs and (ball.mid.shape != outputs[name].shape or ball.excludes(outputs[name]).any()):
+                yield name
+
+
+def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
+    """Each holds what the subject returned, and not because its balls are wide enough to hold the truth as well."""
+    variant, subject = trial.variant, trial.subject
+    wrong = frozenset(outside(trial, variant, evidence))
+    truths: Evidence = []
+    for case, outputs in evidence:
+        balls = variant.expected(case, trial.precision, trial.saved(case))
+        truths.append((case, {**outputs, **{name: ball.mid for name, ball in balls.items() if name in outputs}}))
+    order = re.search(r"gates\(weight_ih, '(\w{3,})'\)", subject.description)
+    for miss in near_misses(variant, evidence[0][0], subject.options, order and order[1]) if wrong else ():
+        altered = Altered(variant.page, variant.code, miss, wrong)
+        try:
+            fits = not next(outside(trial, altered, evidence), None) and next(outside(trial, altered, truths), None)
+        except MEANINGLESS:
+            continue
+        if fits:
+            yield altered

@@ -1,0 +1,124 @@
+"""`rnnspec matrix`: the installed frameworks against cells, options and precisions."""
+
+import argparse
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from importlib import resources, util
+from pathlib import Path
+from typing import Any
+
+from rnnspec import registry
+from rnnspec.api import check_targets, report_of
+from rnnspec.check_command import progress
+from rnnspec.report import Result
+from rnnspec.reports import files, one_line
+from rnnspec.reports.text import reason
+from rnnspec.settings import Settings, UsageError, one_of
+from rnnspec.supervisor import Supervisor
+
+FRAMEWORKS = {
+    "torch-nn": "torch",
+    "onnxruntime": "onnxruntime",
+    "onnx-reference": "onnx",
+    "openvino": "openvino",
+    "keras": "keras",
+    "flax": "flax",
+    "mlx": "mlx",
+}
+"""Each registered name, and the package that shows it to be installed."""
+OTHER_DTYPES = ("float64", "float16", "bfloat16")
+AT_OTHER_DTYPES = ("formula", "saturation", "omitted-biases")
+ADAPTER_IMPORT = re.compile(r"^from (rnnspec_impls[\w.]*) import (?:\([^)]*\)|.*)\n", re.M)
+
+
+def standalone(code: str, included: set[str] | None = None) -> str:
+    """`code`, with the adapter's source in place of its import, so that it needs the framework alone."""
+    done = set() if included is None else included
+
+    def source(found: re.Match[str]) -> str:
+        if found[1] in done:
+            return ""
+        done.add(found[1])
+        path = resources.files("rnnspec_impls").joinpath(*found[1].split(".")[1:])
+        file = path / "__init__.py" if path.is_dir() else Path(f"{path}.py")
+        return standalone(file.read_text(encoding="utf-8"), done) + "\n"
+
+    return ADAPTER_IMPORT.sub(source, code)
+
+
+def _results(name: str, show: Any) -> list[tuple[str, Result]]:
+    def at(dtype: str, **more: Any) -> list[tuple[str, Result]]:
+        results = check_targets(Supervisor(Settings(dtype=dtype, **more), show), [name])
+        return [(dtype, result) for result in results if "does not offer" not in (result.message or "")]
+
+    with ThreadPoolExecutor(1) as pool:
+        others = [pool.submit(at, dtype, rules=AT_OTHER_DTYPES, profile="quick") for dtype in OTHER_DTYPES]
+        return at("float32") + [each for future in others for each in future.result()]
+
+
+def _row(name: str, dtype: str, result: Result, passes_in_float32: set[str], scripts: Path) -> dict[str, Any]:
+    statuses = {rule.id: rule.status for rule in result.rules}
+    failures = []
+    for rule in result.rules:
+        example = rule.counterexample
+        if example and example.snippet:
+            script = scripts / (re.sub(r"\W+", "-", f"{name}-{result.symbol}-{dtype}-{rule.id}") + ".py")
+            files.write(script, standalone(example.snippet))
+            failures.append({"rule": rule.id, "message": example.message, "script": f"{scripts.name}/{script.name}"})
+        elif rule.status == "unsupported" and rule.id in passes_in_float32:
+            statuses[rule.id] = "fail"
+            failures.append(
+                {"rule": rule.id, "message": f"It works in float32, and here raises {rule.note}", "script": None}
+            )
+    verdict = "fail" if failures else result.verdict
+    found = {
+        "symbol": result.symbol,
+        "variant": result.variant,
+        "dtype": dtype,
+        "verdict": verdict,
+        "cases": result.cases,
+    }
+    return found | {"diagnosis": result.diagnosis or result.message, "rules": statuses, "failures": failures}
+
+
+def _earlier(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())["frameworks"]) if path.exists() else {}
+    except (OSError, ValueError, LookupError, TypeError):
+        raise UsageError(
+            f"{path} exists and is not a matrix, so it is left alone. Choose another file with --out."
+        ) from None
+
+
+def write_matrix(arguments: argparse.Namespace) -> int:
+    for name in arguments.frameworks:
+        one_of("framework", name, FRAMEWORKS)
+    installed = [name for name, package in FRAMEWORKS.items() if util.find_spec(package)]
+    for name in [name for name in arguments.frameworks or [] if name not in installed] or ["torch-nn"] * (
+        not installed
+    ):
+        raise UsageError(f"{name} is not installed. {registry.how_to_install(name)}")
+    frameworks, status = _earlier(arguments.out), 0
+    scripts = arguments.out.with_name(arguments.out.stem + "-scripts")
+    for name in arguments.frameworks or installed:
+        with progress() as show:
+            results = _results(name, show)
+        if errors := [result for _, result in results if result.verdict == "error"]:
+            print(f"{name}: error. {one_line(reason(errors[0]))}")
+            status = 2
+            continue
+        passing = {
+            each.symbol: {rule.id for rule in each.rules if rule.status == "pass"}
+            for dtype, each in results
+            if dtype == "float32"
+        }
+        rows = [_row(name, dtype, result, passing.get(result.symbol, set()), scripts) for dtype, result in results]
+        versions = {key: value for _, result in results for key, value in result.versions.items()}
+        frameworks[name] = {"versions": versions | report_of([], Settings()).versions, "seed": 0, "results": rows}
+        broken = sorted({failure["rule"] for row in rows for failure in row["failures"]})
+        print(
+            f"{name}: {sum(row['cases'] for row in rows):,} cases; {'breaks ' + ', '.join(broken) if broken else 'passes'}"
+        )
+        files.write(arguments.out, json.dumps({"schema": 1, "frameworks": frameworks}, indent=1) + "\n")
+    return status

@@ -1,0 +1,173 @@
+"""`rnnspec vectors`: a few cases with the accepted interval of each output, for programs that have no Python."""
+
+import argparse
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rnnspec import option_cases, pages, regimes
+from rnnspec.api import report_of
+from rnnspec.balls import Ball
+from rnnspec.cases import Case
+from rnnspec.diagnosis.evidence import MEANINGLESS
+from rnnspec.diagnosis.near_misses import Altered, near_misses
+from rnnspec.inputs import Source
+from rnnspec.options import Options
+from rnnspec.precisions import PRECISIONS, Array
+from rnnspec.regimes import ORDINARY, SPARSE
+from rnnspec.reports import files
+from rnnspec.rules import RULES
+from rnnspec.settings import Settings, UsageError, one_of
+from rnnspec.targets.command import cells_of, options_of
+from rnnspec.targets.layers import calls_of, layout_of
+from rnnspec.targets.subjects import OPTION_RULES, Abilities, Interface, evaluate
+from rnnspec.variants import variant
+
+MOST = 50
+TRIES = 4
+"""Calls drawn for each place in the file. The one that exposes most is kept."""
+
+
+@dataclass(frozen=True)
+class Vector:
+    rule: str
+    case: Case
+    exposes: list[str]
+
+
+def _places(source: Source) -> Iterator[tuple[str, Case, str | None]]:
+    """Each place in the file, the most needed first: its rule, the calls to choose from, and what it is there for."""
+    interface = source.subject
+    rules = [rule for rule in interface.variant.page.rules if not RULES[rule].obstacle(source)]
+    yield "formula", source.case([ORDINARY], TRIES), None
+    for sizes in (dict.fromkeys("TNDHO", 3), dict.fromkeys("TNDHO", 1)):
+        yield "output-shape", source.case([ORDINARY], TRIES, sizes), None
+    for regime in regimes.HUGE[1:3]:
+        yield "saturation" if "saturation" in rules else "large-logits", source.case([regime], TRIES), "Overflow."
+    for size in interface.variant.page.largest:
+        if size in source.case([ORDINARY], 1).sizes and (largest := source.largest(size)) > max(
+            8, source.smallest(size)
+        ):
+            why = f"A fault that appears only at large {size}, up to {largest}."
+            kinds = [regimes.LOSSLESS, regimes.CONTRACTIVE, regimes.LATCHING] if size == "T" else [SPARSE, ORDINARY]
+            for regime in kinds[: 1 if size == "H" else 3]:
+                sizes = {"T": 2, "N": 2, "D": 2, "H": 3, size: min(largest, 300)}
+                yield "long-sequence" if size == "T" else "any-size", source.case([regime], 1, sizes), why
+    for rule in [rule for rule in OPTION_RULES if rule in rules]:
+        source.supported.append(rule)
+        for chosen in option_cases.choices(rule, interface.options, source.supported)[: 1 + (rule == "activations")]:
+            case = source.case([option_cases.STRONG], TRIES, {"T": 3, "N": 4}, **chosen)
+            yield rule, list(option_cases.paddings(case))[-1], None
+    for case, _ in zip(option_cases.combined(source), range(3 * ("combined-options" in interface.variant.page.rules))):
+        if len(source.supported) > 1:
+            yield "combined-options", case, None
+    if "integer-inputs" in rules:
+        for roles in (["state"], ["input"], ["input", "state", "weights", "recurrent", "bias"]):
+            case = source.case([ORDINARY], TRIES, integers=True)
+            whole = case.changed({name: np.rint(1.4 * case.arrays[name]) + 0.0 for name in case.named(*roles)})
+            yield "integer-inputs", whole, "Integers in the input are mishandled."
+    for rule in ("round-final-only", "last-reaches-first", "one-step", "linear-in-upstream", "contributions-add"):
+        if rule in rules:
+            yield rule, next(RULES[rule].cases(source)), None
+    for regime in (*regimes.VARIED[1:], *regimes.HUGE[::3]):
+        yield "formula", source.case([regime], TRIES, {"T": 2, "N": 5, "H": 6}), None
+
+
+def _best(source: Source, rule: str, case: Case, why: str | None, exposed: set[str]) -> Vector:
+    spec, precision = source.subject.variant, source.precision
+    found: list[list[str]] = [[why] if why else [] for _ in range(len(case))]
+    if rule not in ("any-size", "long-sequence"):
+        saved = spec.saved(case, precision)
+        truth = spec.expected(case, precision, saved, exact=False)
+        for miss in near_misses(spec, case, source.subject.options):
+            try:
+                near = Altered(spec.page, spec.code, miss).expected(case, precision, saved)
+                apart = [
+                    np.abs(near[name].mid - ball.mid) > ball.radius + near[name].radius for name, ball in truth.items()
+                ]
+            except MEANINGLESS:
+                continue
+            for index in np.flatnonzero(np.any([each.reshape(len(case), -1).any(1) for each in apart], 0)):
+                found[index].append(miss.cause)
+    best = max(range(len(case)), key=lambda index: (len(set(found[index]) - exposed), len(found[index])))
+    return Vector(rule, case.call(best), list(dict.fromkeys(found[best])))
+
+
+def _listed(values: Array, digits: int, integers: bool) -> Any:
+    def number(value: float) -> Any:
+        return "NaN" if value != value else int(value) if whole or not value else float(f"{value:.{digits}g}")
+
+    whole = integers and bool((values == np.rint(values)).all())
+    return np.frompyfunc(number, 1, 1)(values).tolist()
+
+
+def _interval(ball: Ball, layout: str, name: str, digits: int) -> dict[str, Any]:
+    mid, radius = (evaluate(layout, {name: part[0]}) for part in (ball.mid, ball.radius))
+    # Widened by what printing the ends can lose.
+    radius = np.nan_to_num(radius + 10.0 ** (1 - digits) * (np.abs(mid) + radius), nan=3e38, posinf=3e38)
+    return {"low": _listed(mid - radius, digits, False), "high": _listed(mid + radius, digits, False)}
+
+
+def _entry(source: Source, vector: Vector, faults: dict[str, int]) -> dict[str, Any]:
+    spec, case, digits = source.subject.variant, vector.case, 17 if source.precision.name == "float64" else 9
+    saved = spec.saved(case, source.precision)
+    balls = spec.expected(case, source.precision, saved, exact=False)
+    inputs = next(calls_of(case.changed(saved)))
+    return {
+        "rule": vector.rule,
+        "sizes": dict(case.sizes),
+        "options": options_of(case.options, source.subject),
+        "inputs": {name: _listed(values, digits, case.options.integers) for name, values in inputs.items()},
+        "outputs": {name: _interval(ball, layout_of(name, case.options), name, digits) for name, ball in balls.items()},
+        "exposes": sorted(faults.setdefault(cause, len(faults)) for cause in vector.exposes),
+    }
+
+
+def vectors(interface: Interface, settings: Settings) -> dict[str, Any]:
+    precision = replace(PRECISIONS[settings.dtype or "float32"], activation_error=settings.activation_error)
+    source, faults, cases = Source(interface, precision, settings.seed), dict[str, int](), []
+    with np.errstate(all="ignore"):
+        for (rule, case, why), _ in zip(_places(source), range(MOST)):
+            cases.append(_entry(source, _best(source, rule, case, why, set(faults)), faults))
+    made = {"precision": precision.name, "activation_error": settings.activation_error, "seed": settings.seed}
+    made["versions"] = report_of([], settings).versions
+    return {"schema": 1, "variant": interface.variant.name, **made, "faults": list(faults), "cases": cases}
+
+
+def _sizes(text: str) -> dict[str, int]:
+    items = [re.fullmatch(r"\s*([TNDHO])\s*=\s*([1-9]\d{0,2})\s*", item) for item in text.split(",") if item.strip()]
+    if not all(items):
+        raise UsageError(f"Sizes are written like N=1,D=8,H=16, each from 1 to 999, not {text!r}.")
+    return {item[1]: int(item[2]) for item in items if item}
+
+
+def write_vectors(arguments: argparse.Namespace) -> int:
+    settings = Settings(arguments.variant, arguments.dtype, arguments.seed, activation_error=arguments.activation_error)
+    options = OPTION_RULES if "all" in arguments.option else tuple(arguments.option)
+    zeros = tuple(filter(None, map(str.strip, arguments.zeros.split(","))))
+    names = [settings.variant] if settings.variant else list(pages.variants())
+    for rule in options:
+        one_of("option", rule, OPTION_RULES)
+    for zero in zeros:
+        one_of(
+            "array",
+            zero,
+            dict.fromkeys(each for name in names for each in variant(name).named("state", "memory", "bias")),
+        )
+    abilities = Abilities(
+        (), options, zeros=zeros, fixed=_sizes(arguments.fixed), largest=_sizes(arguments.largest), lists=True
+    )
+    for name in names:
+        for cell in (cells := cells_of(name)):
+            interface = Interface(variant(name), Options(cell=cell, reset=arguments.reset), abilities)
+            content = vectors(interface, settings)
+            head = json.dumps({key: value for key, value in content.items() if key != "cases"}, indent=1)[:-2]
+            lines = ",\n".join(json.dumps(case, separators=(",", ":")) for case in content["cases"])
+            path = arguments.out / f"{name}{f'-{cell}' * (cell != cells[0])}.json"
+            files.write(path, f'{head},\n "cases": [\n{lines}\n]}}\n')
+            print(f"{path}: {len(content['cases'])} cases, exposing {len(content['faults'])} faults")
+    return 0

@@ -33,6 +33,7 @@ class _Run:
     rounds: int
     results: dict[str, RuleResult] = field(default_factory=dict)
     failures: dict[str, tuple[Case, Broken]] = field(default_factory=dict)
+    refusals: dict[str, Broken] = field(default_factory=dict)
     applicable: list[str] = field(default_factory=list)
     basics_fail: bool = False
 
@@ -56,19 +57,20 @@ class _Run:
         if obstacle := RULES[rule].obstacle(self.source):
             return self.skip(rule, obstacle)
         if rule in OPTION_RULES and not self.basics_fail and (refusal := self._refusal(rule)):
-            return self.skip(rule, refusal, "unsupported")
+            self.refusals[rule] = refusal
+            why = " ".join(f"{type(refusal.error).__name__}: {refusal.error}".split())[:200]
+            return self.skip(rule, why, "unsupported")
         blocked = self.basics_fail or (rule in ("any-size", "combined-options") and "formula" in self.failures)
         if rule not in OPTION_RULES or not blocked:
             self.applicable.append(rule)
         return self.skip(rule, BLOCKED) if blocked and RULES[rule].refines_formula else self.run(rule)
 
-    def _refusal(self, rule: str) -> str | None:
+    def _refusal(self, rule: str) -> Broken | None:
         self.source.start(f"smallest {rule}")
         try:
             self.trial.run(option_cases.smallest(self.source, rule))
         except Broken as broken:
-            if broken.kind == "raise":
-                return " ".join(f"{type(broken.error).__name__}: {broken.error}".split())[:200]
+            return broken if broken.kind == "raise" else None
         return None
 
     def run(self, rule: str) -> None:
@@ -183,6 +185,9 @@ def judge(subject: Subject, settings: Settings, target: str, imports: list[str])
     run = _start(subject, settings, dtype, quick=settings.profile == "quick")
     run.everything(rules)
     run.results = {rule: run.results[rule] for rule in page.rules if rule in rules}
+    for rule, refusal in run.refusals.items():
+        if not isinstance(refusal.error, NotImplementedError):
+            run.results[rule] = replace(run.results[rule], counterexample=describe(run.trial, refusal, imports))
     for rule in settings.require:
         if rule in rules and run.results[rule].status in ("unsupported", "skipped"):
             run.results[rule] = replace(

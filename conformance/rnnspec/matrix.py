@@ -29,7 +29,7 @@ FRAMEWORKS = {
 """Each registered name, and the package that shows it to be installed."""
 OTHER_DTYPES = ("float64", "float16", "bfloat16")
 AT_OTHER_DTYPES = ("formula", "saturation", "omitted-biases")
-ADAPTER_IMPORT = re.compile(r"^from (rnnspec_impls[\w.]*) import (?:\([^)]*\)|.*)\n", re.M)
+ADAPTER_IMPORT = re.compile(r"^from (?:rnnspec_impls\.frameworks)?\.(\w*) import (?:\([^)]*\)|.*)\n", re.M)
 
 
 def standalone(code: str, included: set[str] | None = None) -> str:
@@ -40,8 +40,7 @@ def standalone(code: str, included: set[str] | None = None) -> str:
         if found[1] in done:
             return ""
         done.add(found[1])
-        path = resources.files("rnnspec_impls").joinpath(*found[1].split(".")[1:])
-        file = path / "__init__.py" if path.is_dir() else Path(f"{path}.py")
+        file = resources.files("rnnspec_impls.frameworks") / f"{found[1] or '__init__'}.py"
         return standalone(file.read_text(encoding="utf-8"), done) + "\n"
 
     return ADAPTER_IMPORT.sub(source, code)
@@ -61,16 +60,14 @@ def _row(name: str, dtype: str, result: Result, passes_in_float32: set[str], scr
     statuses = {rule.id: rule.status for rule in result.rules}
     failures = []
     for rule in result.rules:
-        example = rule.counterexample
-        if example and example.snippet:
-            script = scripts / (re.sub(r"\W+", "-", f"{name}-{result.symbol}-{dtype}-{rule.id}") + ".py")
-            files.write(script, standalone(example.snippet))
-            failures.append({"rule": rule.id, "message": example.message, "script": f"{scripts.name}/{script.name}"})
-        elif rule.status == "unsupported" and rule.id in passes_in_float32:
+        # An option that works in float32 is supported, so an error at another precision is a failure.
+        if rule.status == "fail" or (rule.status == "unsupported" and rule.id in passes_in_float32):
             statuses[rule.id] = "fail"
-            failures.append(
-                {"rule": rule.id, "message": f"It works in float32, and here raises {rule.note}", "script": None}
-            )
+            failures.append({"rule": rule.id, "message": rule.note, "script": None})
+            if (example := rule.counterexample) and example.snippet:
+                script = scripts / (re.sub(r"\W+", "-", f"{name}-{result.symbol}-{dtype}-{rule.id}") + ".py")
+                files.write(script, standalone(example.snippet))
+                failures[-1] |= {"message": example.message, "script": f"{scripts.name}/{script.name}"}
     verdict = "fail" if failures else result.verdict
     found = {
         "symbol": result.symbol,

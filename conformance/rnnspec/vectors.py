@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -39,15 +40,28 @@ class Vector:
     exposes: list[str]
 
 
-def _places(source: Source) -> Iterator[tuple[str, Case, str | None]]:
-    """Each place in the file, the most needed first: its rule, the calls to choose from, and what it is there for."""
+@dataclass(frozen=True)
+class Place:
+    """Room in the file for `count` of a case's calls."""
+
+    rule: str
+    case: Case
+    purpose: str | None = None
+    """The fault that it is there for, if that is not a near miss of the formula."""
+    count: int = 1
+
+
+def _places(source: Source) -> Iterator[Place]:
+    """The most needed first."""
     interface = source.subject
     rules = [rule for rule in interface.variant.page.rules if not RULES[rule].obstacle(source)]
-    yield "formula", source.case([ORDINARY], TRIES), None
+    yield Place("formula", source.case([ORDINARY], TRIES))
     for sizes in (dict.fromkeys("TNDHO", 3), dict.fromkeys("TNDHO", 1)):
-        yield "output-shape", source.case([ORDINARY], TRIES, sizes), None
+        yield Place("output-shape", source.case([ORDINARY], TRIES, sizes))
     for regime in regimes.HUGE[1:3]:
-        yield "saturation" if "saturation" in rules else "large-logits", source.case([regime], TRIES), "Overflow."
+        yield Place(
+            "saturation" if "saturation" in rules else "large-logits", source.case([regime], TRIES), "Overflow."
+        )
     for size in interface.variant.page.largest:
         if size in source.case([ORDINARY], 1).sizes and (largest := source.largest(size)) > max(
             8, source.smallest(size)
@@ -56,45 +70,55 @@ def _places(source: Source) -> Iterator[tuple[str, Case, str | None]]:
             kinds = [regimes.LOSSLESS, regimes.CONTRACTIVE, regimes.LATCHING] if size == "T" else [SPARSE, ORDINARY]
             for regime in kinds[: 1 if size == "H" else 3]:
                 sizes = {"T": 2, "N": 2, "D": 2, "H": 3, size: min(largest, 300)}
-                yield "long-sequence" if size == "T" else "any-size", source.case([regime], 1, sizes), why
+                yield Place("long-sequence" if size == "T" else "any-size", source.case([regime], 1, sizes), why)
     for rule in [rule for rule in OPTION_RULES if rule in rules]:
         source.supported.append(rule)
         for chosen in option_cases.choices(rule, interface.options, source.supported)[: 1 + (rule == "activations")]:
             case = source.case([option_cases.STRONG], TRIES, {"T": 3, "N": 4}, **chosen)
-            yield rule, list(option_cases.paddings(case))[-1], None
+            yield Place(rule, list(option_cases.paddings(case))[-1])
     for case, _ in zip(option_cases.combined(source), range(3 * ("combined-options" in interface.variant.page.rules))):
         if len(source.supported) > 1:
-            yield "combined-options", case, None
+            yield Place("combined-options", case)
     if "integer-inputs" in rules:
         for roles in (["state"], ["input"], ["input", "state", "weights", "recurrent", "bias"]):
             case = source.case([ORDINARY], TRIES, integers=True)
             whole = case.changed({name: np.rint(1.4 * case.arrays[name]) + 0.0 for name in case.named(*roles)})
-            yield "integer-inputs", whole, "Integers in the input are mishandled."
+            yield Place("integer-inputs", whole, "Integers in the input are mishandled.")
     for rule in ("round-final-only", "last-reaches-first", "one-step", "linear-in-upstream", "contributions-add"):
         if rule in rules:
-            yield rule, next(RULES[rule].cases(source)), None
-    for regime in (*regimes.VARIED[1:], *regimes.HUGE[::3]):
-        yield "formula", source.case([regime], TRIES, {"T": 2, "N": 5, "H": 6}), None
+            yield Place(rule, next(RULES[rule].cases(source)))
+    kinds = (*regimes.VARIED[1:], *regimes.HUGE[::3])
+    yield Place("formula", source.case(kinds, TRIES, {"T": 2, "N": 5, "H": 6}), count=len(kinds))
 
 
-def _best(source: Source, rule: str, case: Case, why: str | None, exposed: set[str]) -> Vector:
+def _exposed(source: Source, case: Case) -> list[list[str]]:
+    """For each call, the near misses whose balls lie clear of the formula's."""
     spec, precision = source.subject.variant, source.precision
-    found: list[list[str]] = [[why] if why else [] for _ in range(len(case))]
-    if rule not in ("any-size", "long-sequence"):
-        saved = spec.saved(case, precision)
-        truth = spec.expected(case, precision, saved, exact=False)
-        for miss in near_misses(spec, case, source.subject.options):
-            try:
-                near = Altered(spec.page, spec.code, miss).expected(case, precision, saved)
-                apart = [
-                    np.abs(near[name].mid - ball.mid) > ball.radius + near[name].radius for name, ball in truth.items()
-                ]
-            except MEANINGLESS:
-                continue
-            for index in np.flatnonzero(np.any([each.reshape(len(case), -1).any(1) for each in apart], 0)):
-                found[index].append(miss.cause)
-    best = max(range(len(case)), key=lambda index: (len(set(found[index]) - exposed), len(found[index])))
-    return Vector(rule, case.call(best), list(dict.fromkeys(found[best])))
+    found: list[list[str]] = [[] for _ in range(len(case))]
+    saved = spec.saved(case, precision)
+    truth = spec.expected(case, precision, saved, exact=False)
+    for miss in near_misses(spec, case, source.subject.options):
+        try:
+            near = Altered(spec.page, spec.code, miss).expected(case, precision, saved)
+            apart = [
+                np.abs(near[name].mid - ball.mid) > ball.radius + near[name].radius for name, ball in truth.items()
+            ]
+        except MEANINGLESS:
+            continue
+        for index in np.flatnonzero(np.any([each.reshape(len(case), -1).any(1) for each in apart], 0)):
+            found[index].append(miss.cause)
+    return found
+
+
+def _chosen(source: Source) -> Iterator[Vector]:
+    covered: set[str] = set()
+    for place in _places(source):
+        case = place.case
+        found = [[place.purpose]] * len(case) if place.purpose else _exposed(source, case)
+        for calls in np.array_split(np.arange(len(case)), place.count):
+            best = max(calls, key=lambda index: (len(set(found[index]) - covered), len(found[index])))
+            covered.update(found[best])
+            yield Vector(place.rule, case.call(best), list(dict.fromkeys(found[best])))
 
 
 def _listed(values: Array, digits: int, integers: bool) -> Any:
@@ -129,10 +153,9 @@ def _entry(source: Source, vector: Vector, faults: dict[str, int]) -> dict[str, 
 
 def vectors(interface: Interface, settings: Settings) -> dict[str, Any]:
     precision = replace(PRECISIONS[settings.dtype or "float32"], activation_error=settings.activation_error)
-    source, faults, cases = Source(interface, precision, settings.seed), dict[str, int](), []
+    source, faults = Source(interface, precision, settings.seed), dict[str, int]()
     with np.errstate(all="ignore"):
-        for (rule, case, why), _ in zip(_places(source), range(MOST)):
-            cases.append(_entry(source, _best(source, rule, case, why, set(faults)), faults))
+        cases = [_entry(source, vector, faults) for vector in islice(_chosen(source), MOST)]
     made = {"precision": precision.name, "activation_error": settings.activation_error, "seed": settings.seed}
     made["versions"] = report_of([], settings).versions
     return {"schema": 1, "variant": interface.variant.name, **made, "faults": list(faults), "cases": cases}

@@ -14,12 +14,14 @@ from rnnspec.inputs import Source
 from rnnspec.precisions import PRECISIONS
 from rnnspec.regimes import HUGE, VARIED
 from rnnspec.rules import RULES
+from rnnspec.targets.subjects import OPTION_RULES
 from rnnspec.trials import Broken, Trial
 
 STATEFUL = ("no-history", "inputs-unchanged", "result-kept")
 EXTREME = ("saturation", "large-logits")
 OVERFLOW = "It overflows at large magnitudes, as `exp` does, although the true result is finite there."
 INTEGERS = "It is right for floats, and wrong when the same numbers come as Python integers."
+PARTIAL = "Some of the failures fit this, but not all: "
 SMALL = 4000
 
 
@@ -197,7 +199,7 @@ class _Search:
             evidence = gather(trial, [fresh(self.source, usual, UNEQUAL)])
             found = self.near_miss(evidence) if evidence else None
         observed = [where.clue] if where else []
-        observed += [f"Some of the failures fit this, but not all: {self.partial}"] if self.partial else []
+        observed += [PARTIAL + self.partial] if self.partial else []
         source = replace(self.source, square=False)
         return found or Finding(observed=(*observed, *clues(trial, source, first.original, first.shrunk)))
 
@@ -215,9 +217,16 @@ def diagnose(trial: Trial, source: Source, failures: Mapping[str, Failure], appl
         return Finding(" ".join([*dict.fromkeys(map(str, lesser.values())), *causes]), next(reversed(lesser)))
     apart = {"chunks", "combined-options", "autograd"} - (rest.keys() & {"autograd"})
     rules = [rule for rule in applicable if RULES[rule].refines_formula and rule not in apart]
-    unnamed = [failure for rule, failure in rest.items() if not lesser[rule]]
-    finding = _Search(trial, source, unnamed, rules).run()
-    if finding.cause:
-        named = [cause for cause in dict.fromkeys(lesser.values()) if cause and cause not in finding.cause]
-        return replace(finding, cause=" ".join([finding.cause, *named, *causes]))
-    return finding
+    # The published cases add nothing to the other failures, and their inputs are not exact.
+    unnamed = {rule: rest[rule] for rule in rest if not lesser[rule] and (rule != "published-cases" or len(rest) == 1)}
+    if unnamed.keys() <= set(OPTION_RULES):
+        # Each option has its own code, and so may have its own fault.
+        findings = [_Search(trial, source, [failure], [rule]).run() for rule, failure in unnamed.items()]
+    else:
+        findings = [_Search(trial, source, list(unnamed.values()), rules).run()]
+    named = [finding.cause for finding in findings if finding.cause]
+    if len(named) < len(findings):
+        partial = [f"{PARTIAL}{cause}" for cause in named]
+        return Finding(observed=(*partial, *next(each.observed for each in findings if not each.cause)))
+    named += [cause for cause in lesser.values() if cause and cause not in "".join(named)]
+    return replace(findings[0] if findings else Finding(), cause=" ".join(dict.fromkeys([*named, *causes])))

@@ -18,6 +18,7 @@ from rnnspec.supervisor import Supervisor
 def report_of(results: Sequence[Result], settings: Settings) -> Report:
     versions = {name: metadata.version(name) for name in ("rnnspec", "numpy", "hypothesis")}
     chosen = {name: value for name, value in asdict(settings).items() if name != "rules"}
+    chosen["require"] = list(settings.require)
     return Report(tuple(results), chosen, {**versions, "python": platform.python_version()})
 
 

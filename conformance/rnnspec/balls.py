@@ -202,7 +202,7 @@ def exp(z: Ball) -> Ball:
 
 
 def rounded(ball: Ball, decimals: int, way: Callable[[Array], Array] = np.rint) -> Ball:
-    """Every rounding of a value in the ball. The ball is first widened by the error of scaling, so ties go both ways."""
+    """Every rounding of a value in the ball, which is first widened by the error of scaling so ties go both ways."""
     scale = 10.0**decimals
     radius = ball.radius + 2 * ball.precision.u * ball.reach
     low, high = way((ball.mid - radius) * scale) / scale, way((ball.mid + radius) * scale) / scale

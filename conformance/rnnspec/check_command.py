@@ -93,13 +93,8 @@ def check(arguments: argparse.Namespace) -> int:
     targets, command = (config.targets, config.command) if bare else (arguments.targets, arguments.command)
     if not targets and not command:
         raise UsageError("Nothing to check. Name a target, such as a file, or list targets in [tool.rnnspec].")
-    given = {
-        name: value
-        for name in map(lambda key: key.replace("-", "_"), gate.SETTINGS)
-        if (value := getattr(arguments, name)) is not None
-    }
-    chosen = config.settings | given
-    settings = Settings(**chosen | {"require": tuple(chosen.get("require", ()))})
+    given = {name: getattr(arguments, name) for name in (key.replace("-", "_") for key in gate.SETTINGS)}
+    settings = Settings(**config.settings | {name: value for name, value in given.items() if value is not None})
     base = config.folder if bare else Path()
     with progress() as show:
         supervisor = Supervisor(settings, show, base)

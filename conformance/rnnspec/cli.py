@@ -60,7 +60,8 @@ def _check_arguments(command: argparse.ArgumentParser) -> None:
         "targets",
         nargs="*",
         metavar="TARGET",
-        help="a registered name, file.py, file.py:symbol, notebook.ipynb, package.module:symbol or a folder; by default, the targets in [tool.rnnspec]",
+        help="a registered name, file.py, file.py:symbol, notebook.ipynb, package.module:symbol or a folder; "
+        "by default, the targets in [tool.rnnspec]",
     )
     add("--variant", metavar="NAME", help="hold the targets to this variant")
     add("--dtype", metavar="NAME", help=f"demand a precision: {', '.join(DTYPES)} (by default, float32 or better)")
@@ -87,7 +88,7 @@ def parser() -> argparse.ArgumentParser:
     commands = main.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: object, text: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=text, description=text.capitalize() + ".")
+        added = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
         added.set_defaults(run=run)
         return added
 

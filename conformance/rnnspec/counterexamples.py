@@ -35,7 +35,7 @@ def _shown(value: Any) -> str:
 
 
 def _inputs(arguments: Arguments, case: Case, trial: Trial) -> dict[str, str]:
-    shown = {}
+    shown: dict[str, str] = {}
     for name, value in arguments.items():
         shown |= {name + path: _shown(leaf) for path, leaf in leaves(value, value) or [("", value)]}
     return shown | {name: repr(value) for name, value in case.options.differences(trial.subject.options).items()}

@@ -4,7 +4,7 @@ import difflib
 import re
 import traceback
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field, replace
 from os import devnull
@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from rnnspec.judge import judge
-from rnnspec.probing import Unrecognised
-from rnnspec.recognition import Recogniser
+from rnnspec.recognition import Candidate, Unrecognised, recognise
+from rnnspec.recognition.probing import PROBED
 from rnnspec.report import Result, RuleResult
 from rnnspec.settings import Settings, UsageError
 from rnnspec.starters import adapter
@@ -36,9 +36,10 @@ def quietly() -> Iterator[None]:
         open(devnull, "w", encoding="utf-8", errors="replace") as nowhere,
         redirect_stdout(nowhere),
         redirect_stderr(nowhere),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
     ):
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            yield
+        yield
 
 
 @dataclass
@@ -89,8 +90,9 @@ class Examination:
             with quietly():
                 code = symbol.load()
             with quietly():
-                recogniser = Recogniser(symbol.name, code, self.settings, self.pulse, symbol.sibling)
-                subjects = recogniser.like(held) if held else recogniser.subjects(named)
+                subjects = recognise(
+                    Candidate(symbol.name, code, self.settings, self.pulse, symbol.sibling), named, held
+                )
         except Unloadable as error:
             if symbol.known or named:
                 self.any_known = True
@@ -100,8 +102,8 @@ class Examination:
         except Unrecognised as error:
             self.seen[symbol.name] = str(error)
             return []
-        self.any_known |= recogniser.known
-        self.bindings[symbol.name] = subjects[0].binding if isinstance(subjects[0], Bound) else None
+        binding = self.bindings[symbol.name] = subjects[0].binding if isinstance(subjects[0], Bound) else None
+        self.any_known |= not binding or binding.family != PROBED
         dead = self.pulse.dead
         return [
             replace(self._judge(each, symbol.imports, dead), file=symbol.file, line=symbol.line) for each in subjects
@@ -149,7 +151,7 @@ class Examination:
         )
 
     def submission(
-        self, files: list[Mapping[str, Symbol]], unreadable: list[str], like: list[dict[str, Any]]
+        self, files: Sequence[Mapping[str, Symbol]], unreadable: list[str], like: list[dict[str, Any]]
     ) -> list[Result]:
         """`like` has the name, variant, parameters and binding of each of a solution's symbols."""
         symbols = {name: symbol for each in reversed(files) for name, symbol in each.items()}

@@ -183,8 +183,12 @@ def last(states: Ball, lengths: np.ndarray) -> Ball:
 
 def padded(states: Ball, held: Ball, lengths: np.ndarray, options: Options) -> Ball:
     """`states`, with what the convention puts at padded steps."""
+    if not options.lengths:
+        return states
     real = (np.arange(len(states))[:, None] < lengths)[:, None, :, None]
-    mid, radius = {"zero": (0, 0), "previous": (held.mid, held.radius), "unspecified": (0, np.inf)}[options.padding]
+    zero, anything = held.constant(0), Ball(held.precision, 0 * held.mid, np.full(held.mid.shape, np.inf))
+    filler = {"zero": zero, "previous": held, "unspecified": anything}[options.padding]
+    mid, radius = filler.mid, filler.radius
     return Ball(states.precision, np.where(real, states.mid, mid), np.where(real, states.radius, radius))
 
 

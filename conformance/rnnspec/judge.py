@@ -115,11 +115,11 @@ class _Run:
         if "formula" in self.failures:
             self.results["formula"] = replace(self.results["formula"], status="fail", note=None)
         for rule, (_, broken) in list(self.failures.items()):
-            own = broken.kind in ("property", "fatal") or (rule, broken.kind) == ("output-shape", "shape")
-            if "formula" in self.failures and not own and not RULES[rule].refines_formula:
-                if rule != "published-cases" or broken.kind != "value":
-                    del self.failures[rule]
-                    self.skip(rule, BLOCKED)
+            own = broken.kind in ("property", "fatal") or RULES[rule].refines_formula
+            own |= (rule, broken.kind) in (("output-shape", "shape"), ("published-cases", "value"))
+            if "formula" in self.failures and not own:
+                del self.failures[rule]
+                self.skip(rule, BLOCKED)
 
 
 def _start(subject: Subject, settings: Settings, dtype: str, quick: bool) -> _Run:

@@ -114,8 +114,7 @@ def write_matrix(arguments: argparse.Namespace) -> int:
         versions = {key: value for _, result in results for key, value in result.versions.items()}
         frameworks[name] = {"versions": versions | report_of([], Settings()).versions, "seed": 0, "results": rows}
         broken = sorted({failure["rule"] for row in rows for failure in row["failures"]})
-        print(
-            f"{name}: {sum(row['cases'] for row in rows):,} cases; {'breaks ' + ', '.join(broken) if broken else 'passes'}"
-        )
+        outcome = f"breaks {', '.join(broken)}" if broken else "passes"
+        print(f"{name}: {sum(row['cases'] for row in rows):,} cases; {outcome}")
         files.write(arguments.out, json.dumps({"schema": 1, "frameworks": frameworks}, indent=1) + "\n")
     return status

@@ -12,7 +12,7 @@ from rnnspec.options import Options
 from rnnspec.regimes import CONTRACTIVE, ORDINARY, SPARSE, Regime
 
 STRONG = Regime(weights=2, bias=1, memory=3)
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, list[tuple[str, ...]]] = {
     "rnn": [("sigmoid",), ("relu",), ("tanh",)],
     "gru": [("tanh", "sigmoid"), ("sigmoid", "relu"), ("sigmoid", "tanh")],
     "lstm": [("tanh", "sigmoid", "sigmoid"), ("sigmoid", "relu", "relu"), ("sigmoid", "tanh", "relu")],
@@ -72,7 +72,9 @@ def combined(source: Source) -> Iterator[Case]:
     directions = [rule for rule in ("bidirectional", "reverse") if rule in source.supported]
     rest = [rule for rule in source.supported if rule not in directions]
     given = [rule for rule in rest if not rule.startswith("omitted")]
-    subsets = [([*directions[at : at + 1], *given], {}) for at in range(len(directions) + 1)]
+    subsets: list[tuple[list[str], Sizes]] = [
+        ([*directions[at : at + 1], *given], {}) for at in range(len(directions) + 1)
+    ]
     subsets += [([way, rule], {}) for way in directions for rule in rest]
     subsets = list(source.some(subsets, 3))
     for sizes, recipe in source.drawn(16):

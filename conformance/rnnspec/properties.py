@@ -175,7 +175,7 @@ def _is_stale(trial: Trial, first: Case, second: Case, outputs: Outputs) -> bool
 def continues(trial: Trial, case: Case) -> None:
     """The second half of the steps, started from the final states of the first half."""
     steps = range(case.sizes["T"])
-    head, tail = case.keep("T", steps[: (len(steps) + 1) // 2]), case.keep("T", steps[len(steps) // 2 :])
+    head, tail = case.keep("T", steps[: (len(steps) + 1) // 2]), case.keep("T", steps[-max(1, len(steps) // 2) :])
     outputs = trial.run(head)
     trial.judge(head, outputs, trial.balls(head, outputs))
     finals: dict[str, Array] = {"h0": outputs["h_n"][:, 0] if "h_n" in outputs else outputs["y"][:, -1]}

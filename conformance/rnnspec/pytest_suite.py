@@ -41,10 +41,10 @@ def suite(target: Any, *, known_failures: Mapping[str, str] | None = None, **set
     items = []
     for result in planned:
         prefix = f"{result.name}-" if len(planned) > 1 else ""
-        for rule_id in [rule.id for rule in result.rules] or [None]:
-            items.append(pytest.param(result.name, rule_id, id=prefix + (rule_id or "recognised")))
+        for rule_id in [rule.id for rule in result.rules] or ["recognised"]:
+            items.append(pytest.param(result.name, rule_id, id=prefix + rule_id))
 
-    def test(name: str, rule: str | None) -> None:
+    def test(name: str, rule: str) -> None:
         result = next((each for each in results() if each.name == name), results()[0])
         outcome = next((each for each in result.rules if each.id == rule), None)
         if outcome is None or result.verdict == "error":

@@ -15,7 +15,7 @@ Random = np.random.Generator
 
 @dataclass(frozen=True)
 class Regime:
-    """The largest magnitude for each role. For a matrix it is the gain: entries shrink with the number that are added."""
+    """The largest magnitude for each role. For a matrix it is the gain: the more terms, the smaller each."""
 
     input: float = 2
     state: float = 1

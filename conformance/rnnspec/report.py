@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Counterexample:
+    """The smallest input found that breaks a rule."""
+
     message: str
     """What went wrong, in a sentence or a few lines."""
     inputs: dict[str, str] = field(default_factory=dict)
@@ -20,6 +22,8 @@ class Counterexample:
 
 @dataclass(frozen=True)
 class RuleResult:
+    """How one rule went."""
+
     id: str
     status: str
     """`pass`, `fail`, `unsupported` (the implementation refused the option) or `skipped`."""
@@ -33,6 +37,8 @@ class RuleResult:
 
 @dataclass(frozen=True)
 class Result:
+    """The verdict on one symbol of one target."""
+
     target: str
     symbol: str | None
     variant: str | None
@@ -65,16 +71,19 @@ class Result:
 
     @property
     def name(self) -> str:
+        """The target and the symbol together, as printed."""
         named = self.symbol is None or self.target.endswith(":" + self.symbol.partition("[")[0])
         cell = "".join((self.symbol or "").partition("[")[1:])
         return self.target + cell if named else f"{self.target}:{self.symbol}"
 
     @property
     def broken(self) -> list[RuleResult]:
+        """The rules that failed."""
         return [rule for rule in self.rules if rule.status == "fail"]
 
     @property
     def stale(self) -> list[RuleResult]:
+        """The rules that are listed as known failures, and passed."""
         return [rule for rule in self.rules if rule.status == "pass" and rule.known is not None]
 
     @property
@@ -88,7 +97,7 @@ class Result:
             RuleResult(**rule | {"counterexample": rule["counterexample"] and Counterexample(**rule["counterexample"])})
             for rule in data["rules"]
         )
-        return cls(**data | {"rules": rules, "observed": tuple(data["observed"]), "notes": tuple(data["notes"])})
+        return replace(cls(**data), rules=rules, observed=tuple(data["observed"]), notes=tuple(data["notes"]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,6 +110,7 @@ class Report:
 
     @property
     def exit_status(self) -> int:
+        """As the command line's: 0 if all is well, 1 for a failure, 2 for an error."""
         failing = ("fail", "unfinished")
         if any(result.stale or (result.verdict in failing and not result.excused) for result in self.results):
             return 1
@@ -108,12 +118,14 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether the exit status is 0."""
         return self.exit_status == 0
 
     def __bool__(self) -> bool:
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
+        """What `--json` writes."""
         return {"schema": 1, **asdict(self)}
 
     def __repr__(self) -> str:

@@ -17,6 +17,7 @@ from rnnspec.trials import Trial
 from rnnspec.variants import published
 
 Cases = Callable[[Source], Iterator[Case]]
+NO_OPTION = "its interface has no such option"
 OTHER_CELL = "it is for another kind of cell"
 PRINTED = 5e-9
 """Published values have 8 decimals."""
@@ -42,7 +43,7 @@ def _small(*kinds: Regime, calls: int = 8, shapes: Sequence[Sizes] = ({}, {}, {}
 
 def _edges(source: Source) -> Sequence[Sizes]:
     ones = [{size: 1} for size in source.subject.variant.page.largest]
-    return source.some([{}, dict.fromkeys("TNDHO", 3), dict.fromkeys("TNDHO", 1), *ones], 3)
+    return source.some([{}, EQUAL, ONES, *ones], 3)
 
 
 def _varied(source: Source) -> Iterator[Case]:
@@ -161,17 +162,18 @@ def _needs_cell(*cells: str) -> Callable[[Source], str | None]:
 def _needs_option(rule: str, source: Source) -> str | None:
     if rule in option_cases.ONLY_FOR and (other := _needs_cell(option_cases.ONLY_FOR[rule])(source)):
         return other
-    return None if rule in source.subject.abilities.options else "its interface has no such option"
+    return None if rule in source.subject.abilities.options else NO_OPTION
+
+
+def _needs_options(source: Source) -> str | None:
+    return (
+        None if source.supported[1:] else NO_OPTION if not source.subject.abilities.options else "too few options pass"
+    )
 
 
 NO_BIAS = Regime(bias=0)
-ANY_SHAPE: Sequence[Sizes] = (
-    {},
-    {"N": 1, "T": 1},
-    dict.fromkeys("TNDHO", 3),
-    dict.fromkeys("TNDHO", 1),
-    {"N": 33, "H": 33},
-)
+EQUAL, ONES = dict.fromkeys("TNDHO", 3), dict.fromkeys("TNDHO", 1)
+ANY_SHAPE: Sequence[Sizes] = ({}, {"N": 1, "T": 1}, EQUAL, ONES, {"N": 33, "H": 33})
 
 # fmt: off
 RULES: dict[str, Rule] = {
@@ -214,6 +216,6 @@ RULES: dict[str, Rule] = {
     **{rule: Rule(partial(option_cases.with_option, rule=rule), obstacle=partial(_needs_option, rule))
        for rule in OPTION_RULES},
     "combined-options": Rule(option_cases.combined,
-                             obstacle=lambda source: None if source.supported[1:] else "it has fewer than two options"),
+                             obstacle=_needs_options),
 }
 # fmt: on

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rnnspec import pages
@@ -31,7 +31,7 @@ class Settings:
     profile: str = "default"
     timeout: float = 30.0
     activation_error: float = 0.0
-    require: tuple[str, ...] = ()
+    require: Sequence[str] = ()
     """Rules that must run. Without this, one that the implementation does not support is only listed."""
     rules: tuple[str, ...] | None = None
     """Run only these rules."""

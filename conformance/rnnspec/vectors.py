@@ -87,7 +87,7 @@ def _places(source: Source) -> Iterator[Place]:
     for rule in ("round-final-only", "last-reaches-first", "one-step", "linear-in-upstream", "contributions-add"):
         if rule in rules:
             yield Place(rule, next(RULES[rule].cases(source)))
-    kinds = (*regimes.VARIED[1:], *regimes.HUGE[::3])
+    kinds = [*regimes.VARIED[1:], *regimes.HUGE[::3]]
     yield Place("formula", source.case(kinds, TRIES, {"T": 2, "N": 5, "H": 6}), count=len(kinds))
 
 

@@ -45,9 +45,9 @@ def region(trial: Trial, source: Source, shrunk: Case) -> Region | None:
 
 
 def clues(trial: Trial, source: Source, original: Broken, shrunk: Broken) -> Iterator[str]:
-    if original.kind == "raise" and trial.attempt(fresh(source, shrunk.case, UNEQUAL)):
-        if not trial.attempt(fresh(source, shrunk.case, dict.fromkeys(UNEQUAL, 3))):
-            yield "It is right when all sizes are equal, and raises when they differ."
+    raises = original.kind == "raise" and trial.attempt(fresh(source, shrunk.case, UNEQUAL))
+    if raises and not trial.attempt(fresh(source, shrunk.case, dict.fromkeys(UNEQUAL, 3))):
+        yield "It is right when all sizes are equal, and raises when they differ."
     if shrunk.case.options.lengths and np.isnan(shrunk.case.arrays["x"]).any():
         yield "What the padding holds reaches the result."
     if original.got is not None and original.expected is not None:

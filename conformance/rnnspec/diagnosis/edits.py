@@ -104,7 +104,7 @@ def _sources() -> dict[str, str]:
 @cache
 def edited(edit: Edit) -> dict[str, Any]:
     """The formulas, with `edit` made."""
-    names = vars(formulas) | EXTRA
+    names: dict[str, Any] = vars(formulas) | EXTRA
     for name in _sources():
         names[name] = FunctionType(names[name].__code__, names, name, names[name].__defaults__)
     exec(_sources()[edit.function].replace(edit.right, edit.written), names)

@@ -163,7 +163,7 @@ def _precision(case: Case) -> Iterator[NearMiss]:
             cause = f"Precision is lost: {phrase} cut to {kept} significant bits."
             yield NearMiss(cause, before=_moved(names, partial(_cut, kept)))
         yield NearMiss(
-            f"Precision is lost: {phrase} rounded to 4 decimals.", before=_moved(names, partial(np.round, decimals=4))
+            f"Precision is lost: {phrase} rounded to 4 decimals.", before=_moved(names, lambda each: each.round(4))
         )
         yield NearMiss(f"Precision is lost: {phrase} cut to whole numbers.", before=_moved(names, np.trunc))
 
@@ -224,7 +224,7 @@ def _gates(case: Case, own_order: str) -> Iterator[NearMiss]:
         return _blocks(values, len(usual))[:, blocks].reshape(values.shape)
 
     def without(gate: int, values: Array) -> Array:
-        return values * np.repeat(np.arange(len(usual)) != gate, values.shape[1] // len(usual))
+        return np.where(np.repeat(np.arange(len(usual)) == gate, values.shape[1] // len(usual)), 0, values)
 
     for read in list(permutations(own_order))[1:]:
         blocks = [usual.index(own_order[read.index(gate)]) for gate in usual]

@@ -37,7 +37,7 @@ def render(report: Report) -> str:
         suite = SubElement(root, "testsuite", name=one_line(result.name), time="0")
         properties = SubElement(suite, "properties")
         for name, value in {**report.settings, **report.versions, **result.versions}.items():
-            if value not in (None, ()):
+            if value not in (None, []):
                 SubElement(properties, "property", name=one_line(name), value=one_line(str(value)))
         for rule in result.rules:
             _rule(suite, result, rule)

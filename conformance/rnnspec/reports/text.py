@@ -77,9 +77,10 @@ def details(result: Result, snippet: bool = True, verbose: bool = False) -> list
         lines += [f"{rule.id} is {rule.note}." for rule in failing if rule.note]
     lines += [f"Known failure of {rule.id}: {rule.known}" for rule in result.broken if rule.known is not None]
     lines += [f"{rule.id} now passes. Remove its known failure: {rule.known}" for rule in result.stale]
-    if result.activation_error:
+    if result.activation_error and result.largest_error is not None:
         lines.append(
-            f"Activation error allowed: {result.activation_error:g}. Largest error measured in an output: {result.largest_error or 0:.2g}."
+            f"Activation error allowed: {result.activation_error:g}. "
+            f"Largest error measured in an output: {result.largest_error:.2g}."
         )
     if result.binding and (
         verbose

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
@@ -43,6 +43,14 @@ class Binding:
     """The one dtype that it accepts, if it is particular."""
 
     @property
+    def cell(self) -> str:
+        return str(self.options.get("cell", "rnn"))
+
+    def with_names(self, names: list[str]) -> Binding:
+        """With the code's own names for the parameters, if it has enough of them."""
+        return replace(self, takes=dict(zip(names, self.takes.values()))) if len(names) >= len(self.takes) else self
+
+    @property
     def layouts(self) -> dict[str, str]:
         """Everything that is passed, under the name that a snippet gives it."""
         built = {f"{name}_" if name in self.takes else name: layout for name, layout in self.built.items()}
@@ -68,9 +76,10 @@ class Binding:
 def abilities_of(code: Any, **known: Any) -> Abilities:
     """`known`, with what `code` declares in its `rnnspec` attribute."""
     declared = declarations(code)
-    stated = {key: tuple(declared[key]) for key in ("dtypes", "packages") if key in declared}
-    stated |= {key: declared[key] for key in ("compiles", "largest") if key in declared}
-    return Abilities(**known | stated | {"fixed": {**known.get("fixed", {}), **declared.get("fixed", {})}})
+    known |= {key: tuple(declared[key]) for key in ("dtypes", "packages") if key in declared}
+    known |= {key: declared[key] for key in ("compiles", "largest") if key in declared}
+    known["fixed"] = {**known.get("fixed", {}), **declared.get("fixed", {})}
+    return Abilities(**known)
 
 
 def declarations(code: Any) -> dict[str, Any]:
@@ -88,6 +97,12 @@ def parameters(code: Any) -> list[inspect.Parameter]:
     except (TypeError, ValueError):
         return []
     return [each for each in found if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def parameter_names(code: Any) -> tuple[list[str], list[str]]:
+    """All of them, and those without a default."""
+    every = parameters(code)
+    return [each.name for each in every], [each.name for each in every if each.default is each.empty]
 
 
 def is_module(code: Any) -> bool:

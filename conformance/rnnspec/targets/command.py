@@ -144,7 +144,8 @@ class Command(Subject):
             f"request = {head}",
             *(f"request['inputs'][{name!r}] = {code}" for name, code in arguments.items()),
             "line = json.dumps(request).replace('NaN', '\"NaN\"') + '\\n'",
-            f"ran = subprocess.run(shlex.split({self.program.command!r}), input=line, stdout=subprocess.PIPE, text=True)",
+            f"words = shlex.split({self.program.command!r})",
+            "ran = subprocess.run(words, input=line, stdout=subprocess.PIPE, text=True)",
             "result = json.loads(ran.stdout.splitlines()[1])['outputs']",
         ]
 
@@ -201,7 +202,7 @@ def _listed(declared: dict[str, Any], key: str, known: Any) -> list[str]:
 
 def _sizes(declared: dict[str, Any], key: str, name: str) -> dict[str, int]:
     sizes = declared.get(key, {})
-    if not isinstance(sizes, dict) or not all(type(value) is int and 0 < value for value in sizes.values()):
+    if not isinstance(sizes, dict) or not all(type(value) is int and value > 0 for value in sizes.values()):
         raise UsageError(f"The greeting's {key} must map sizes to positive whole numbers.")
     for size, value in sizes.items():
         one_of(f"size in the greeting's {key},", size, "TNDHO")

@@ -17,7 +17,7 @@ def is_tensor(value: object) -> bool:
 def converter(container: str, dtype: str, integers: bool) -> Callable[[Array], Any]:
     """Makes a fresh `container`: lists, arrays or tensors."""
     if container == "lists":
-        return _with_integers if integers else np.ndarray.tolist
+        return _with_integers if integers else lambda values: values.tolist()
     if container == "tensors":
         import torch
 

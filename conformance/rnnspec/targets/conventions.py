@@ -12,8 +12,6 @@ class Row:
     name: str | None
     """The function's usual name. A class is known by its attributes instead."""
     binding: Binding
-    forward: str | None = None
-    """For a backward pass with a private cache: the variant of the forward function that makes it."""
 
 
 def _layouts(text: str) -> dict[str, str]:
@@ -29,8 +27,7 @@ def _places(text: str) -> dict[str, str | None]:
 
 
 def _function(family: str, name: str, variant: str, takes: str, gives: str, **more: Any) -> Row:
-    forward = more.pop("forward", None)
-    return Row(name, Binding(variant, family, _layouts(takes), _places(gives), **more), forward)
+    return Row(name, Binding(variant, family, _layouts(takes), _places(gives), **more))
 
 
 def _class(family: str, variant: str, sets: str, takes: str, gives: str, **more: Any) -> Row:
@@ -45,6 +42,8 @@ def _each_gate(template: str, **gates: str) -> str:
     return "; ".join(template.format(own=own, gate=repr(gate)) for own, gate in gates.items())
 
 
+FORWARD = {"cell-backward": "two-bias-cell", "layer-backward": "layer"}
+"""The variant of the function that makes a backward pass's private cache."""
 GRU, LSTM = {"cell": "gru"}, {"cell": "lstm"}
 WEIGHTS = "weight_ih; weight_hh; bias_ih; bias_hh"
 GRADIENTS = "grad_weight_ih; grad_weight_hh; grad_bias_ih; grad_bias_hh"
@@ -90,9 +89,9 @@ ROWS = [
               options=LSTM),
     _function("CS231n", "lstm_forward", "layer", f"x=x{SWAP}; h0; {IFOG}", f"y{SWAP}; _", options=LSTM),
     _function("CS231n", "rnn_step_backward", "cell-backward", "dnext_h=grad_h; cache",
-              f"grad_x; grad_h_prev; {BY_COLUMN_GRADIENTS}", forward="two-bias-cell"),
+              f"grad_x; grad_h_prev; {BY_COLUMN_GRADIENTS}"),
     _function("CS231n", "rnn_backward", "layer-backward", f"dh=grad_y{SWAP}; cache",
-              f"grad_x{SWAP}; grad_h0; {BY_COLUMN_GRADIENTS}", forward="layer"),
+              f"grad_x{SWAP}; grad_h0; {BY_COLUMN_GRADIENTS}"),
 
     _function("Coursera", "rnn_cell_forward", "two-bias-cell", f"xt=x.T; a_prev=h_prev.T; parameters={_dict(COURSERA)}",
               "h.T; probabilities.T; _"),
@@ -107,9 +106,9 @@ ROWS = [
     _function("Coursera", "lstm_forward", "layer", f"x=x.T; a0=h0.T; parameters={_dict(COURSERA_LSTM)}",
               "y.T; probabilities.T; _; _", options=LSTM),
     _function("Coursera", "rnn_cell_backward", "cell-backward", "da_next=grad_h.T; cache",
-              f"dxt=grad_x.T; da_prev=grad_h_prev.T; {COURSERA_GRADIENTS}", forward="two-bias-cell"),
+              f"dxt=grad_x.T; da_prev=grad_h_prev.T; {COURSERA_GRADIENTS}"),
     _function("Coursera", "rnn_backward", "layer-backward", "da=grad_y.T; caches=cache",
-              f"dx=grad_x.T; da0=grad_h0.T; {COURSERA_GRADIENTS}", forward="layer"),
+              f"dx=grad_x.T; da0=grad_h0.T; {COURSERA_GRADIENTS}"),
 
     _function("d2l", "rnn", "layer",
               "inputs=x; state=(h0,); params=[weight_ih.T, weight_hh.T, bias_ih, weight_out.T, bias_out]",
@@ -139,13 +138,13 @@ ROWS = [
 def alternatives(binding: Binding) -> Iterator[Binding]:
     """The binding under each convention that a signature leaves open."""
     yield binding
-    if binding.options.get("cell") == "gru" and binding.family != "torch.nn":
+    if binding.cell == "gru" and binding.family != "torch.nn":
         yield replace(binding, options={**binding.options, "reset": "before"})
 
 
 def _same_cell(symbol: str, row: Row) -> bool:
     named = [cell for cell in ("gru", "lstm") if cell in symbol.lower()]
-    return not named or row.binding.options.get("cell") in named
+    return not named or row.binding.cell in named
 
 
 def by_parameters(symbol: str, required: list[str], names: list[str]) -> list[Row]:

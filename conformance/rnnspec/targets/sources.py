@@ -2,6 +2,7 @@
 
 import ast
 import json
+import keyword
 import linecache
 import re
 from importlib.util import decode_source
@@ -52,18 +53,24 @@ def _notebook(path: Path, data: bytes) -> list[tuple[str, ast.Module]]:
         raise Unloadable(f"The file is not a Jupyter notebook of format 4: {error!r}.") from None
     if sum(map(len, texts.values())) > LARGEST_CODE:
         raise Unloadable(f"The notebook's code is larger than the limit of {LARGEST_CODE >> 20} MB.")
-    found = []
+    found, broken = [], dict[str, tuple[str, str]]()
     for number, text in texts.items():
         if text.lstrip().startswith("%%") and not text.lstrip().startswith(PYTHON_CELL_MAGICS):
             continue
         name = f"{path}, cell {number}"
         try:
             found.append((name, _parse(name, text)))
-        except Unloadable as error:
-            # A notebook runs with broken scratch cells in it, but a broken definition may be the one that is wanted.
-            if re.search(r"^\s*(def|class) \w*(rnn|gru|lstm|cell|step|forward|backward)", text, re.M | re.I):
-                raise Unloadable(f"Cell {number}: {error}") from None
-    return found
+        except Unloadable:
+            broken |= dict.fromkeys(re.findall(r"^(?:def|class) +([A-Za-z_]\w*)", text, re.M), (f"cell {number}", text))
+    # A notebook runs with broken cells in it. What only they define raises their syntax error when it is needed.
+    defined = {getattr(node, "name", None) for _, tree in found for node in tree.body}
+    lines = [
+        f"{name} = compile({text!r}, {cell!r}, 'exec')" for name, (cell, text) in broken.items() if name not in defined
+    ]
+    return [
+        ("<binding>", ast.parse("\n".join(line for line in lines if not keyword.iskeyword(line.split()[0])))),
+        *found,
+    ]
 
 
 def _parse(name: str, text: str) -> ast.Module:

@@ -117,7 +117,7 @@ class Subject(Interface, ABC):
         """Lines that call the implementation, given code for each argument, and leave the outcome in `result`."""
 
     def output_of(self, layout: str) -> str:
-        return next(name for name in compiled(layout).co_names if name in self.variant.named("output", "saved"))
+        return next(str(name) for name in compiled(layout).co_names if name in self.variant.named("output", "saved"))
 
     def reader(self, case: Case) -> "Reader":
         return Reader(self, case)
@@ -147,7 +147,7 @@ class Reader:
                 array = containers.to_array(value)
             except (LookupError, TypeError, ValueError):
                 raise Unreadable(
-                    f"{place} should be {name}, numbers of shape {positions.shape}, but the result is {_outline(result)}."
+                    f"{place} should be {name}, of shape {positions.shape}, but the result is {_outline(result)}."
                 ) from None
             if array.shape != positions.shape:
                 raise Unreadable(f"{place} has shape {array.shape}; {name} should have shape {positions.shape}.")

@@ -14,7 +14,7 @@ from typing import Any
 
 from rnnspec import registry
 from rnnspec.targets import conventions
-from rnnspec.targets.bindings import parameters
+from rnnspec.targets.bindings import parameter_names
 from rnnspec.targets.errors import Unloadable, exception_text, missing_package
 from rnnspec.targets.layers import FULL_FORM
 from rnnspec.targets.loading import LIBRARIES, Loader, slicer
@@ -47,7 +47,7 @@ class Symbol:
 
 def _known_function(name: str, names: list[str], required: list[str]) -> bool:
     rows = conventions.by_parameters(name, required, names) + conventions.by_name(name, required, names)
-    return names[:2] == FULL_FORM or any(not row.forward or "backward" in name for row in rows)
+    return names[:2] == FULL_FORM or any("cache" not in row.binding.used or "backward" in name for row in rows)
 
 
 def _described(name: str, node: ast.AST | None) -> tuple[bool, bool, list[str]]:
@@ -91,7 +91,7 @@ def in_file(path: Path, pulse: Pulse, roots: list[Path]) -> dict[str, Symbol]:
         defined = {each.name: each for each in statement.running if isinstance(each, ast.FunctionDef | ast.ClassDef)}
         value = getattr(statement.node, "value", None)
         for name in sorted(statement.binds):
-            node = defined.get(name) or (value if isinstance(value, ast.Lambda) else None)
+            node: ast.AST | None = defined.get(name) or (value if isinstance(value, ast.Lambda) else None)
             if node or name not in nodes:
                 nodes[name] = (node, getattr(node, "lineno", statement.node.lineno))
     loaded: dict[str, Any] = {}
@@ -123,9 +123,9 @@ def of_object(name: str, code: Any, namespace: Any, imports: tuple[str, ...]) ->
         code = type(code)
     if not callable(code):
         raise Unloadable(f"{name} is not a function or a class.")
-    every = parameters(code)
-    names, required = [each.name for each in every], [each.name for each in every if each.default is each.empty]
+    names, required = parameter_names(code)
     known = isinstance(code, type) or _known_function(name, names, required)
+    place: tuple[str | None, int | None]
     try:
         place = inspect.getsourcefile(inspect.unwrap(code)), inspect.getsourcelines(code)[1]
     except (OSError, TypeError):

@@ -9,15 +9,16 @@ import numpy as np
 
 from rnnspec.cases import SIZES, shape_of
 from rnnspec.options import Options
+from rnnspec.recognition.slots import Slot, gated
 from rnnspec.targets.bindings import Binding
-from rnnspec.targets.slots import Slot, gated
 from rnnspec.targets.subjects import evaluate
 from rnnspec.variants import variant
 
 SWAP, COLUMN, ROW = "{}.swapaxes(0, 1)", "[:, None]", "[None]"
 
 # The input's layout, the state's, the biases' possible ones, and whether it takes one row at a time.
-STEPS = [
+Layouts = list[tuple[str, str, tuple[str, ...], bool]]
+STEPS: Layouts = [
     ("{}", "{}", ("", ROW), False),
     ("row({})", "row({})", ("",), True),
     ("{}.T", "{}.T", (COLUMN, ""), False),
@@ -25,7 +26,7 @@ STEPS = [
     ("{}", "{}", (ROW, ""), True),
     ("row({})", "{}.T", (COLUMN,), True),
 ]
-SEQUENCES = [
+SEQUENCES: Layouts = [
     ("{}", "{}", ("", ROW), False),
     (SWAP, "{}", ("", ROW), False),
     ("row({})", "row({})", ("",), True),
@@ -38,7 +39,7 @@ SEQUENCES = [
     (SWAP, "{}[None]", ("",), False),
     ("{}", "{}[None]", ("",), False),
 ]
-FAMILIES = [
+FAMILIES: list[tuple[str, str, Layouts]] = [
     ("two-bias-cell", "rnn", STEPS),
     ("rounded-step", "rnn", STEPS[:2]),
     ("layer", "rnn", SEQUENCES),
@@ -76,7 +77,7 @@ class Scheme:
     rarity: int
 
 
-def _schemes_of(name: str, cell: str, layouts: list[tuple[str, str, tuple[str, ...], bool]]) -> Iterator[Scheme]:
+def _schemes_of(name: str, cell: str, layouts: Layouts) -> Iterator[Scheme]:
     spec = variant(name)
     (x,), (h,), (ih,), (hh,) = (spec.named(role) for role in ("input", "state", "weights", "recurrent"))
     forms = [[ih, hh]] + [[f"join({ih}, {hh})"], [f"join({hh}, {ih})"]] * (spec.operand(ih).shape[0] != "D")
@@ -133,7 +134,8 @@ def _shape(layout: str, name: str, cell: str, single: bool) -> tuple[int, ...]:
 @cache
 def output_layouts(name: str, cell: str, single: bool) -> dict[tuple[int, ...], list[tuple[str, str]]]:
     """For a shape that a result may hold: the outputs that it could be, each with that layout."""
-    spec, found = variant(name), {}
+    spec = variant(name)
+    found: dict[tuple[int, ...], dict[str, str]] = {}
     for operand in spec.outputs("") + spec.outputs("readout"):
         for template in OUTPUT_LAYOUTS["final" if operand.shape[0] == "LR" else len(operand.shape)]:
             layout = template.format(operand.name)

@@ -34,7 +34,8 @@ A_SIZE = re.compile(r".*(size|dim|units|features|hiddens|len$|length)|n_|num")
 GATE_NAMES = {
     "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],
              "g": ["c", "g", "j", "a", "cell", "candidate", "z", "u"]},
-    "gru": {"r": ["r", "reset"], "z": ["z", "u", "update"], "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
+    "gru": {"r": ["r", "reset"], "z": ["z", "u", "update"],
+            "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
 }  # fmt: skip
 BOOKKEEPING = re.compile(r"_?(d|m|v|grad|delta)_?[WwUVb]|.*(grad|momentum|cache|velocity)")
 

@@ -1,0 +1,154 @@
+"""A function or class that may be a cell, and the choice among the bindings that it might have."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property, partial
+from typing import Any
+
+from rnnspec.cases import SIZES, Case
+from rnnspec.diagnosis.evidence import gather, matching
+from rnnspec.inputs import Source
+from rnnspec.precisions import PRECISIONS
+from rnnspec.recognition import outputs
+from rnnspec.regimes import ORDINARY
+from rnnspec.settings import Settings
+from rnnspec.targets import conventions
+from rnnspec.targets.bindings import Binding, Bound, is_module
+from rnnspec.targets.containers import is_tensor
+from rnnspec.targets.conventions import Row
+from rnnspec.targets.pulse import Pulse
+from rnnspec.targets.subjects import Subject, evaluate
+from rnnspec.trials import Broken, Trial
+
+CONTAINERS = [("arrays", None), ("lists", None), ("tensors", None), ("arrays", "float32"), ("tensors", "float64")]
+
+
+class Unrecognised(Exception):
+    """The message says what was seen."""
+
+
+class Fit(IntEnum):
+    WRONG_TYPE = 0
+    RAISES = 1
+    WRONG_SHAPE = 2
+    FITS = 3
+    """It returns the right shapes, or fails in a way that no other binding would mend."""
+    RIGHT = 4
+
+
+def probe_case(subject: Subject, calls: int = 1, square: bool = False) -> tuple[Trial, Case]:
+    precision = PRECISIONS["float32"]
+    case = Source(subject, precision, 0, square=square).case([ORDINARY], calls, SIZES)
+    return Trial(subject, subject.variant, precision), case
+
+
+def result_of(subject: Subject) -> Any:
+    trial, case = probe_case(subject)
+    return next(trial.calls(case, trial.saved(case)))[2]
+
+
+def fit_of(subject: Subject) -> Fit:
+    trial, case = probe_case(subject, calls=2)
+    try:
+        broken = trial.attempt(case)
+    except Broken:
+        return Fit.FITS  # It hung or crashed, which the judge will report.
+    if broken is None:
+        return Fit.RIGHT
+    if broken.kind in ("value", "stub") or isinstance(broken.error, NameError | ImportError | NotImplementedError):
+        return Fit.FITS
+    if broken.kind == "shape":
+        return Fit.WRONG_SHAPE
+    return Fit.WRONG_TYPE if isinstance(broken.error, TypeError | AttributeError) else Fit.RAISES
+
+
+def is_near_miss(subject: Subject) -> bool:
+    trial, case = probe_case(subject, calls=4)
+    try:
+        evidence = gather(trial, [case]) or gather(trial, [probe_case(subject, 4, square=True)[1]])
+    except Broken:
+        return False
+    found = next(matching(trial, evidence), None) if evidence else None
+    # A near miss that only turns one convention into another does not tell them apart.
+    return found is not None and not (found.miss.edit and "options.reset" in found.miss.edit.right)
+
+
+@dataclass
+class Candidate:
+    symbol: str
+    code: Any
+    settings: Settings
+    pulse: Pulse
+    sibling: Callable[[str], Any] = lambda name: None
+    """Gives another symbol of the same file, or None."""
+
+    @cached_property
+    def libraries(self) -> set[str]:
+        """The top-level packages of the globals that the function, or the class's methods, name."""
+        members = vars(self.code).values() if isinstance(self.code, type) else [self.code]
+        functions = [each for each in map(inspect.unwrap, filter(callable, members)) if inspect.isfunction(each)]
+        used = [each.__globals__.get(name) for each in functions for name in each.__code__.co_names]
+        names = (each.__name__ if inspect.ismodule(each) else getattr(each, "__module__", None) for each in used)
+        return {str(name).partition(".")[0] for name in names} | ({"torch"} if is_module(self.code) else set())
+
+    def allowed(self, rows: list[Row]) -> list[Row]:
+        return [row for row in rows if self.settings.variant in (None, row.binding.variant)]
+
+    def bind(self, binding: Binding, forward: Bound | None = None) -> Bound:
+        return Bound(self.symbol, self.code, binding, self.pulse, self.settings.dtype is not None, forward)
+
+    def _bind_in(self, binding: Binding, container: str, dtype: str | None) -> Bound:
+        return self.bind(replace(binding, container=container, dtype=dtype))
+
+    def in_best_container(self, make: Callable[[str, str | None], Subject], usual: str) -> tuple[Fit, Subject]:
+        first = "tensors" if "torch" in self.libraries and usual != "lists" else usual
+        tried: list[tuple[Fit, Subject]] = []
+        for container, dtype in sorted(CONTAINERS, key=lambda each: each != (first, None)):
+            if container != "tensors" or "torch" in sys.modules:
+                subject = make(container, dtype)
+                tried.append((fit_of(subject), subject))
+                if tried[-1][0] == Fit.RIGHT or self.pulse.dead:
+                    break
+        fit, subject = max(tried, key=lambda each: each[0])
+        # Code is spoken to as it answers: `row[:]` copies a list, and does not copy an array.
+        own = self._answers_in(subject) if fit >= Fit.FITS and usual != "lists" else None
+        return (fit, other) if own and fit_of(other := make(own, None)) >= fit else (fit, subject)
+
+    def _answers_in(self, subject: Subject) -> str | None:
+        try:
+            value = evaluate(next(iter(subject.places(probe_case(subject)[1]))), {"result": result_of(subject)})
+        except (Broken, LookupError, TypeError):
+            return None
+        while isinstance(value, list) and value and not isinstance(value[0], int | float):
+            value = value[0]
+        if is_tensor(value):
+            return "tensors"
+        return "lists" if isinstance(value, list) and "numpy" not in self.libraries else None
+
+    def fitted(self, binding: Binding) -> tuple[Fit, Subject]:
+        return self.in_best_container(partial(self._bind_in, binding), binding.container)
+
+    def choose(self, bindings: Iterable[Binding]) -> tuple[Fit, Subject]:
+        """The first binding that is right; or else, of the nearest, the first under which a near miss fits."""
+        tried = []
+        for binding in (each for given in bindings for each in conventions.alternatives(given)):
+            tried.append(self.fitted(binding))
+            if tried[-1][0] == Fit.RIGHT:
+                return tried[-1]
+        best = max(fit for fit, _ in tried)
+        nearest = [each for each in tried if each[0] == best or best <= Fit.RAISES]
+        return next((each for each in nearest if nearest[1:] and is_near_miss(each[1])), nearest[0])
+
+    def held_to(self, bindings: list[Binding]) -> Subject:
+        """The subject under a known signature. It may return more values than the convention does, or fewer extras."""
+        fit, subject = self.choose(bindings)
+        if fit == Fit.WRONG_SHAPE and isinstance(subject, Bound):
+            result, binding = result_of(subject), subject.binding
+            if (len(result) if isinstance(result, tuple) else 1) != len(binding.gives):
+                found = outputs.by_shape(binding, result)
+                if found and set(found.values()) <= {*binding.gives.values(), None}:
+                    return self.bind(replace(binding, gives=found))
+        return subject

@@ -1,0 +1,80 @@
+"""Recognises classes: as torch.nn's layers, by their attributes' names and shapes, or else by probing."""
+
+from dataclasses import replace
+from functools import partial
+
+from rnnspec.cases import SIZES
+from rnnspec.recognition import probing, schemes, slots
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, is_near_miss
+from rnnspec.recognition.slots import Slot
+from rnnspec.targets import conventions
+from rnnspec.targets.bindings import Binding, parameter_names
+from rnnspec.targets.errors import Unloadable, exception_text, missing_package
+from rnnspec.targets.layers import TorchLayer, torch_cell
+from rnnspec.targets.subjects import Subject, evaluate
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def subject(candidate: Candidate) -> Subject:
+    code = candidate.code
+    if candidate.settings.variant in (None, "layer") and (cell := torch_cell(code, candidate.pulse)):
+        return TorchLayer(candidate.symbol, code, cell, candidate.pulse)
+    instances, ways = _instances(candidate), []
+    for method, function in slots.methods(code):
+        taken, sizes = slots.of_call(function, "takes", skip_self=True)
+        base = replace(probing.settled(function, sizes, taken), method=method)
+        for built, attributes in instances:
+            names, required = parameter_names(function)
+            if known := _known(candidate, replace(base, built=built), names[1:], len(required) - 1, attributes):
+                return known
+            ways.append((replace(base, built=built), [*taken, *(_slot(*each) for each in attributes.items())]))
+        if not instances:
+            given, built = slots.of_call(code.__init__, "built", skip_self=True)
+            ways.append((replace(base, built=built), [*taken, *given]))
+    return probing.probe(candidate, ways)
+
+
+def _instances(candidate: Candidate) -> list[tuple[dict[str, str], Shapes]]:
+    """Each way to build it from sizes, with the arrays that it then holds."""
+    found = []
+    for built in slots.constructions(candidate.code):
+        sizes = {name: evaluate(size, SIZES) for name, size in built.items()}
+        try:
+            cell = candidate.pulse.enter(partial(candidate.code, **sizes))
+        except ModuleNotFoundError as error:
+            raise Unloadable(missing_package(error)) from None
+        except (NameError, NotImplementedError) as error:
+            verdict = "fail" if isinstance(error, NameError) else "unfinished"
+            raise Unloadable(f"It cannot be built. {exception_text(error)}", verdict) from None
+        except Exception:
+            continue  # These were not the sizes that it takes.
+        found += [(built, attributes)] if (attributes := slots.attributes(cell)) else []
+    if not found and not any(slots.methods(candidate.code)):
+        raise Unrecognised("It has no method such as forward or step.")
+    return found
+
+
+def _known(candidate: Candidate, base: Binding, names: list[str], required: int, attributes: Shapes) -> Subject | None:
+    """The variant's own module is held to its layout. Others' attribute names are so common that shapes must fit."""
+    fitting = []
+    owners = {path.partition(".")[0] for path in attributes}
+    for row in candidate.allowed(conventions.by_attributes(candidate.symbol, owners)):
+        binding = replace(row.binding.with_names(names), built=base.built, method=base.method)
+        if required <= len(row.binding.takes) <= len(names) and binding.sets.keys() <= attributes.keys():
+            if binding.family == conventions.SPEC:
+                return candidate.held_to([binding])
+            blanks = schemes.blanks(binding.variant, binding.cell, False)
+            if all(evaluate(layout, blanks).shape == attributes[path] for path, layout in binding.sets.items()):
+                fitting.append(binding)
+    if not fitting:
+        return None
+    fit, found = candidate.choose(fitting)
+    return found if fit >= Fit.FITS or (fit == Fit.RAISES and is_near_miss(found)) else None
+
+
+def _slot(path: str, shape: tuple[int, ...]) -> Slot:
+    """A weight or bias of the cell's own size must be used; a readout's, or a stored state, may be left alone."""
+    kind = slots.kind_of(path)
+    own_size = SIZES["O"] not in shape and any(length % SIZES["H"] == 0 for length in shape)
+    return Slot(path, "sets", kind, kind in ("matrix", "bias") and own_size, shape)

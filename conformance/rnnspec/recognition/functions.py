@@ -1,0 +1,103 @@
+"""Recognises functions: by their parameters' names, by their own name, or else by probing."""
+
+import inspect
+from dataclasses import replace
+from functools import partial
+
+from rnnspec.options import GATES
+from rnnspec.recognition import probing, slots
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, probe_case
+from rnnspec.targets import conventions
+from rnnspec.targets.bindings import Binding, Bound, parameter_names
+from rnnspec.targets.layers import FULL_FORM, FullLayer
+from rnnspec.targets.subjects import Subject
+from rnnspec.trials import Broken
+
+NO_FORWARD = "A backward pass that takes a cache needs its plain forward function in the same file."
+
+
+def subjects(candidate: Candidate, named: bool) -> list[Subject]:
+    names, required = parameter_names(candidate.code)
+    asked = candidate.settings.variant
+    if names[:2] == FULL_FORM and asked in (None, "layer"):
+        return _full_layers(candidate, names)
+    by_parameters = conventions.by_parameters(candidate.symbol, required, names)
+    if rows := candidate.allowed(by_parameters):
+        return [held(candidate, *(row.binding for row in rows))]
+    if subject := _by_name(candidate, names, required):
+        return [subject]
+    if named and asked:
+        signature = conventions.signature_of(asked).binding
+        if len(required) <= len(signature.takes) <= (len(names) or len(signature.takes)):
+            return [held(candidate, signature)]
+    if by_parameters:
+        raise Unrecognised(f"It has the signature of {by_parameters[0].binding.variant}, not of {asked}.")
+    if "backward" in candidate.symbol and len(required) < 4:
+        raise Unrecognised(NO_FORWARD)
+    found, sizes = slots.of_call(candidate.code, "takes")
+    return [probing.probe(candidate, [(probing.settled(candidate.code, sizes, found), found)])]
+
+
+def held(candidate: Candidate, *bindings: Binding) -> Subject:
+    own = [binding.with_names(parameter_names(candidate.code)[0]) for binding in bindings]
+    if "cache" not in own[0].used:
+        return candidate.held_to(own)
+    if not (forward := _forward(candidate, own[0])):
+        raise Unrecognised(NO_FORWARD)
+    return candidate.bind(replace(own[0], container=forward.binding.container, dtype=forward.binding.dtype), forward)
+
+
+def _by_name(candidate: Candidate, names: list[str], required: list[str]) -> Subject | None:
+    """A name alone settles nothing: the row's shapes must fit, or the forward function be of the row's family."""
+    bindings = [row.binding for row in candidate.allowed(conventions.by_name(candidate.symbol, required, names))]
+    for binding in [binding for binding in bindings if "cache" in binding.used]:
+        if (forward := _forward(candidate, binding)) and forward.binding.family == binding.family:
+            return held(candidate, binding)
+    plain = [binding.with_names(names) for binding in bindings if "cache" not in binding.used]
+    fit, subject = candidate.choose(plain) if plain else (Fit.RAISES, None)
+    return subject if fit >= Fit.FITS else None
+
+
+def _forward(candidate: Candidate, backward: Binding) -> Bound | None:
+    """The function that makes a backward pass's cache. Its readout is no part of that, and is not judged here."""
+    name = candidate.symbol.replace("backward", "forward")
+    if name == candidate.symbol or (code := candidate.sibling(name)) is None:
+        return None
+    settings = replace(candidate.settings, variant=conventions.FORWARD[backward.variant])
+    forward = Candidate(name, code, settings, candidate.pulse)
+    try:
+        found = subjects(forward, named=False)[0]
+    except Unrecognised:
+        return None
+    if not isinstance(found, Bound) or found.options.cell != "rnn":
+        return None
+    state = next((place, layout) for place, layout in found.binding.gives.items() if layout)
+    return forward.bind(replace(found.binding, gives=dict([state])))
+
+
+def _full_layers(candidate: Candidate, names: list[str]) -> list[Subject]:
+    def make(cell: str, container: str, dtype: str | None) -> Subject:
+        demanded = candidate.settings.dtype is not None
+        return FullLayer(candidate.symbol, candidate.code, cell, container, candidate.pulse, demanded)
+
+    takes_cell = "cell" in names or len(inspect.signature(candidate.code).parameters) > len(names)
+    found: list[Subject] = []
+    refused: list[Subject] = []
+    for cell in GATES if takes_cell else ["rnn"]:
+        subject = make(cell, "arrays", None)
+        if not subject.abilities.dtypes:
+            _, subject = candidate.in_best_container(partial(make, cell), "arrays")
+        (refused if _refuses(subject) else found).append(subject)
+    for subject in found:
+        subject.notes += tuple(f"The cell {each.options.cell!r} is unsupported." for each in refused)
+    return found or refused[:1]
+
+
+def _refuses(subject: Subject) -> bool:
+    """It raises on the smallest case, and not just because that is small."""
+    trial, case = probe_case(subject)
+    try:
+        trial.run(case.keep("T", [0]).keep("N", [0]).keep("D", [0]).keep("H", [0]))
+    except Broken as broken:
+        return isinstance(broken.error, NotImplementedError | ValueError | KeyError) and fit_of(subject) != Fit.RIGHT
+    return False

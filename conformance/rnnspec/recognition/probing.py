@@ -1,0 +1,156 @@
+"""Finds the binding of code that matches no known convention, by calling it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import permutations, product
+from typing import Any
+
+from rnnspec.diagnosis.evidence import gather, matching
+from rnnspec.options import GATES
+from rnnspec.recognition import outputs, schemes
+from rnnspec.recognition.candidates import Candidate, Unrecognised, probe_case
+from rnnspec.recognition.slots import Slot
+from rnnspec.targets import containers
+from rnnspec.targets.bindings import Binding, is_module, parameters
+from rnnspec.targets.errors import exception_text
+from rnnspec.targets.subjects import CONVENTIONS, Subject, evaluate
+from rnnspec.trials import Broken
+
+PROBED = "found by probing"
+EFFORT = 200_000
+"""In bare calls. One that is also judged counts as JUDGED of them."""
+JUDGED = 25
+NEAR_MISS_SEARCHES = 40
+MOST_BLIND = 7
+"""With more places than this, there are too many orders to try without the help of their names."""
+Way = tuple[Binding, list[Slot]]
+
+
+def settled(function: Any, sizes: dict[str, str], slots: list[Slot]) -> Binding:
+    """What is known before probing: the parameters' order, and which of them take sizes."""
+    given = {*sizes, *(slot.within[0] if slot.within else slot.name for slot in slots)}
+    takes = {each.name: sizes.get(each.name, "") for each in parameters(function) if each.name in given}
+    return Binding("", PROBED, takes, {})
+
+
+def _orders(binding: Binding) -> Iterator[Binding]:
+    """Packed gates may come in any order, when no known signature says which."""
+    yield binding
+    if not any("gates(" in layout for layout in binding.layouts.values()):
+        for order in list(map("".join, permutations(GATES[binding.cell])))[1:]:
+            pattern, written = r"join\(\w+, \w+\)|(weight|bias)_(ih|hh)", rf"gates(\g<0>, '{order}')"
+            takes, built, sets = (
+                {name: re.sub(pattern, written, layout) for name, layout in each.items()}
+                for each in (binding.takes, binding.built, binding.sets)
+            )
+            yield replace(binding, takes=takes, built=built, sets=sets)
+
+
+def _conventions(binding: Binding) -> list[Binding]:
+    chosen = product(CONVENTIONS["update"], CONVENTIONS["reset"])
+    grus = [replace(binding, options={"cell": "gru", "reset": reset, "update": update}) for update, reset in chosen]
+    return grus if binding.cell == "gru" else [binding]
+
+
+class _Prober:
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate, self.effort = candidate, EFFORT
+        self.blanks: dict[tuple[Any, ...], Any] = {}
+        self.fitting: list[Binding] = []
+        self.error: BaseException | None = None
+
+    def _note(self, error: BaseException | None) -> None:
+        """Keep the first error, or one that no other binding would mend."""
+        if not self.error or isinstance(error, NameError | ImportError) or str(error).startswith("module "):
+            self.error = error
+
+    def _blank(self, layout: str, binding: Binding) -> Any:
+        if (key := (layout, binding.container, binding.variant, binding.cell, binding.single)) not in self.blanks:
+            arrays = evaluate(layout, schemes.blanks(binding.variant, binding.cell, binding.single))
+            self.blanks[key] = containers.mapped(arrays, containers.converter(binding.container, "float32", False))
+        return self.blanks[key]
+
+    def _runs(self, binding: Binding) -> bool:
+        """A cheap first test for a function: shapes alone decide most calls, so they can share their arguments."""
+        self.effort -= 1
+        arguments = [self._blank(layout, binding) for layout in binding.takes.values()]
+        try:
+            result = self.candidate.pulse.enter(self.candidate.code, *arguments)
+        except Exception as error:
+            self._note(error)
+            return False
+        return bool(outputs.possible(binding, result))
+
+    def _located(self, binding: Binding) -> tuple[outputs.Places | None, outputs.Places | None]:
+        """Where the outputs are by value, and by shape."""
+        self.effort -= JUDGED
+        trial, case = probe_case(self.candidate.bind(binding))
+        try:
+            _, _, result = next(trial.calls(case, {}))
+        except Broken as broken:
+            if broken.kind == "fatal":
+                raise
+            self._note(broken.error)
+            return None, None
+        balls = trial.variant.expected(case, trial.precision, {})
+        return outputs.by_value(binding, result, balls), outputs.by_shape(binding, result)
+
+    def exact(self, bindings: Iterator[Binding]) -> Binding | None:
+        """The first under which the code computes the formula."""
+        for listed in bindings:
+            if self.effort < 0:
+                break
+            for ordered in _orders(listed) if listed.method or self._runs(listed) else ():
+                for binding in _conventions(ordered):
+                    by_value, by_shape = self._located(binding)
+                    if by_value:
+                        return self._batched(replace(binding, gives=by_value))
+                    self.fitting += [replace(binding, gives=by_shape)] if by_shape and ordered is listed else []
+                if not by_shape:
+                    break
+        return None
+
+    def _batched(self, binding: Binding) -> Binding:
+        """Code that takes a batch without complaint is held to it, even if it is right only for one row."""
+        layouts = [*binding.layouts.values(), *binding.gives.values()]
+        if binding.single and not any("row(" in layout for layout in layouts if layout):
+            trial, case = probe_case(self.candidate.bind(replace(binding, single=False)))
+            return replace(binding, single=not gather(trial, [case]))
+        return binding
+
+    def near_miss(self) -> Binding:
+        """A binding under which the code is a confirmed near miss that nobody would write on purpose."""
+        seen = None
+        for binding in self.fitting[:NEAR_MISS_SEARCHES]:
+            trial, case = probe_case(self.candidate.bind(binding), calls=8)
+            evidence = gather(trial, [case])
+            if altered := next(matching(trial, evidence), None) if evidence else None:
+                if not altered.miss.could_be_meant:
+                    return binding
+                called = trial.subject.description
+                seen = seen or f"Called as {called}, it is {binding.variant} but for this: {altered.miss.cause}"
+        if seen:
+            raise Unrecognised(f"{seen} That may be a fault or its own convention, so the binding is ambiguous.")
+        if self.fitting:
+            called = self.candidate.bind(self.fitting[0]).description
+            raise Unrecognised(f"Called as {called}, it returns the right shapes, but no known formula's values.")
+        raised = f" {exception_text(self.error)}" if self.error else ""
+        raise Unrecognised(f"No way of passing it a recurrent cell's arrays gives a state back.{raised}")
+
+
+def _containers(candidate: Candidate) -> list[str]:
+    if "torch" in candidate.libraries:
+        return ["tensors"] if is_module(candidate.code) else ["tensors", "arrays"]
+    return ["arrays"] if "numpy" in candidate.libraries else ["arrays", "lists"]
+
+
+def probe(candidate: Candidate, ways: list[Way]) -> Subject:
+    """Names guide the search, and never decide it: if they lead nowhere, it starts again without them."""
+    prober, kinds, found = _Prober(candidate), _containers(candidate), None
+    blind = [(base, [replace(slot, kind=None) for slot in slots]) for base, slots in ways if len(slots) <= MOST_BLIND]
+    for base, slots in ways + [way for way in blind if way not in ways]:
+        listed = schemes.bindings(base, slots, candidate.settings.variant)
+        if found := prober.exact(replace(binding, container=kind) for binding in listed for kind in kinds):
+            break
+    return candidate.fitted(found or prober.near_miss())[1]

@@ -12,12 +12,11 @@ from pathlib import Path
 
 from rnnspec import gate
 from rnnspec.api import check_targets, report_of
+from rnnspec.planning import SUFFIXES
 from rnnspec.report import Report
 from rnnspec.reports import files, github, grades, junit, markdown, one_line, text
 from rnnspec.settings import Settings, UsageError
 from rnnspec.supervisor import Supervisor
-
-CODE = (".py", ".ipynb")
 
 
 @contextmanager
@@ -29,7 +28,8 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
         nonlocal shown
         if sys.stderr.isatty() and (elapsed := time.monotonic() - started) > 1:
             shown, width = True, (os.get_terminal_size(2).columns or 80) - 1
-            line = f"{f'{done}/{total}  ' * (total > 1)}{elapsed:.0f} s  {one_line(doing)}"
+            count = f"{done}/{total}  " if total > 1 else ""
+            line = f"{count}{elapsed:.0f} s  {one_line(doing)}"
             print("\r" + line[:width].ljust(width), end="", file=sys.stderr, flush=True)
 
     try:
@@ -61,11 +61,8 @@ def _write(report: Report, arguments: argparse.Namespace) -> None:
 
 def _print(report: Report, arguments: argparse.Namespace, folders: bool) -> None:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    shown = (
-        text.table(report, colour)
-        if folders and not arguments.verbose
-        else text.render(report, colour, arguments.verbose)
-    )
+    verbose = arguments.verbose
+    shown = text.table(report, colour) if folders and not verbose else text.render(report, colour, verbose)
     if os.environ.get("GITHUB_ACTIONS") and ("::" in shown or "##[" in shown):
         # The runner obeys lines of output that look like commands, and these hold text from the user's code.
         token = secrets.token_hex(16)
@@ -78,7 +75,7 @@ def _print(report: Report, arguments: argparse.Namespace, folders: bool) -> None
 def _refuse_clashes(arguments: argparse.Namespace) -> None:
     paths = [path for path in (arguments.json, arguments.junit, arguments.markdown, arguments.csv) if path]
     for path in paths:
-        if path.suffix in CODE or path.name == "pyproject.toml":
+        if path.suffix in SUFFIXES or path.name == "pyproject.toml":
             raise UsageError(f"A report would overwrite {path}. Give the option a file name of its own.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise UsageError("Two reports have the same file name.")
@@ -96,17 +93,18 @@ def check(arguments: argparse.Namespace) -> int:
     given = {name: getattr(arguments, name) for name in (key.replace("-", "_") for key in gate.SETTINGS)}
     settings = Settings(**config.settings | {name: value for name, value in given.items() if value is not None})
     base = config.folder if bare else Path()
+    like = os.path.abspath(arguments.like) if bare and arguments.like else arguments.like
     with progress() as show:
         supervisor = Supervisor(settings, show, base)
-        results = check_targets(supervisor, targets, command, arguments.like, arguments.workers)
-    report = report_of(gate.apply(config.known, results, complete=bare), settings)
+        results = check_targets(supervisor, targets, command, like, arguments.workers)
+    if arguments.feedback:
+        # An earlier run's feedback, inside the class's folder, is nobody's submission.
+        written = os.path.abspath(arguments.feedback)
+        results = [each for each in results if each.file or os.path.abspath(base / each.target) != written] or results
+    report = report_of(gate.apply(config, results, base, complete=bare), settings)
+    folders = any(os.path.isdir(base / target) for target in targets) and len({each.target for each in results}) > 1
     try:
         _write(report, arguments)
     finally:
-        _print(
-            report,
-            arguments,
-            folders=any(os.path.isdir(base / target) for target in targets)
-            and len({each.target for each in results}) > 1,
-        )
+        _print(report, arguments, folders)
     return report.exit_status

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import re
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from rnnspec import pages, registry
 from rnnspec.check_command import check
-from rnnspec.reports import printable
+from rnnspec.reports import one_line, printable
 from rnnspec.settings import DTYPES, PROFILES, UsageError, one_of
 from rnnspec.starters import starter
 
@@ -135,15 +136,17 @@ def main(words: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     arguments = parser().parse_args(words)
+    # A cancelled CI job is then tidied up after, as Ctrl-C is.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
-    except UsageError as error:
-        print(f"rnnspec: {printable(str(error))}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
+    except (UsageError, OSError) as error:
+        print(f"rnnspec: {one_line(str(error))}", file=sys.stderr)
         return 2

@@ -25,7 +25,6 @@ from rnnspec.targets.pulse import Fatal, Pulse
 from rnnspec.targets.subjects import Subject
 from rnnspec.targets.symbols import Symbol
 
-NOTHING = "Nothing in it was recognised as a recurrent cell."
 LOOKS_RECURRENT = re.compile("rnn|gru|lstm|cell|recurr|elman", re.I)
 
 
@@ -88,11 +87,8 @@ class Examination:
         self.pulse.begin(f"recognising {symbol.name}")
         try:
             with quietly():
-                code = symbol.load()
-            with quietly():
-                subjects = recognise(
-                    Candidate(symbol.name, code, self.settings, self.pulse, symbol.sibling), named, held
-                )
+                candidate = Candidate(symbol.name, symbol.load(), self.settings, self.pulse, symbol.sibling)
+                subjects = recognise(candidate, named, held)
         except Unloadable as error:
             if symbol.known or named:
                 self.any_known = True
@@ -112,12 +108,8 @@ class Examination:
     def symbols(self, symbols: Mapping[str, Symbol], wanted: str | None) -> list[Result]:
         if wanted:
             if wanted not in symbols:
-                nearest = difflib.get_close_matches(wanted, symbols, n=1)
-                return [
-                    self.error(
-                        f"It defines no {wanted!r}." + "".join(f" Did you mean {name!r}?" for name in nearest), wanted
-                    )
-                ]
+                hint = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(wanted, symbols, n=1))
+                return [self.error(f"It defines no {wanted!r}.{hint}", wanted)]
             return self.symbol(symbols[wanted], named=True) or [self.unrecognised(wanted)]
         results = [result for each in symbols.values() if each.known for result in self.symbol(each, named=False)]
         if not self.any_known:
@@ -142,10 +134,7 @@ class Examination:
         hint = " ".join([*likeliest[:1], *map(self.seen.__getitem__, likeliest[:1])]).lower()
         guess = next((f"{cell}-cell" for cell in ("lstm", "gru") if cell in hint), "two-bias-cell")
         return replace(
-            self.error(
-                NOTHING if not self.settings.variant else f"Nothing in it was recognised as {self.settings.variant}.",
-                symbol,
-            ),
+            self.error(f"Nothing in it was recognised as {self.settings.variant or 'a recurrent cell'}.", symbol),
             observed=tuple(f"{name}: {self.seen[name]}" for name in likeliest[:3]),
             adapter=adapter(self.settings.variant or guess, symbol or next(iter(likeliest), None)),
         )

@@ -18,13 +18,17 @@ KEYS = ("targets", "command", "known-failures", *SETTINGS)
 @dataclass(frozen=True)
 class KnownFailure:
     target: str
-    """A target as it is typed, or one of its results by name, such as `cell.py:rnn_forward`."""
+    """A target, a file in one, or one of its results by name, such as `cell.py:rnn_forward`."""
     rule: str
     reason: str
 
-    def covers(self, result: Result) -> bool:
-        names = (result.target, result.name, result.name.partition("[")[0], result.target.rpartition(":")[0])
-        return os.path.normpath(self.target) in map(os.path.normpath, filter(None, names))
+    def covers(self, result: Result, folder: Path, base: Path) -> bool:
+        """This entry's path starts from `folder`, and the result's from `base`."""
+        names = {result.target, result.name, result.name.partition("[")[0], result.target.rpartition(":")[0]} - {""}
+        if not any(os.path.exists(base / name) for name in names):
+            return self.target in names
+        listed = os.path.abspath(folder / self.target)
+        return any(Path(os.path.abspath(base / name)).is_relative_to(listed) for name in names)
 
 
 @dataclass(frozen=True)
@@ -81,18 +85,19 @@ def read_config() -> Config:
     return Config()
 
 
-def apply(known: Sequence[KnownFailure], results: Sequence[Result], complete: bool) -> list[Result]:
+def apply(config: Config, results: Sequence[Result], base: Path, complete: bool) -> list[Result]:
     """Mark the rules that are listed. With `complete`, every target was checked, so each entry must find its rule."""
     marked, orphans = list(results), []
-    for entry in known:
-        covered = [(at, rule) for at, result in enumerate(marked) if entry.covers(result) for rule in result.rules]
-        listed = [(at, rule) for at, rule in covered if rule.id == entry.rule]
+    for entry in config.known:
+        covered = [at for at, result in enumerate(marked) if entry.covers(result, config.folder, base)]
+        listed = [(at, rule) for at in covered for rule in marked[at].rules if rule.id == entry.rule]
         # An entry for a whole file is stale only once none of its symbols breaks the rule.
         for at, rule in [(at, rule) for at, rule in listed if rule.status == "fail"] or listed:
             rules = tuple(replace(each, known=entry.reason) if each is rule else each for each in marked[at].rules)
             marked[at] = replace(marked[at], rules=rules)
-        already = any(entry.covers(result) and result.verdict == "error" for result in marked)
-        if complete and not listed and not already:
+        # Another failure can keep a rule from running, and that says nothing against its entry.
+        checked = any(rule.status == "pass" or marked[at].verdict != "pass" for at, rule in listed)
+        if complete and not checked and not any(marked[at].verdict == "error" for at in covered):
             message = f"A known failure names the rule {entry.rule} of this target, and no such rule was checked."
             orphans.append(Result(entry.target, None, None, "error", message=message))
     return marked + orphans

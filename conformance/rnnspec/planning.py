@@ -12,29 +12,34 @@ from rnnspec.jobs import Job
 from rnnspec.settings import UsageError
 
 SUFFIXES = (".py", ".ipynb")
+ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".tar.gz", ".tgz")
 IGNORED = re.compile(r"\..*|__pycache__|__MACOSX|node_modules|site-packages|venv")
 SUPPORT = re.compile(r"__init__|conftest|setup|test_.*|.*_test")
+IMPORT = re.compile(rb'(?:^|"|\\n)[ \t]*(?:from +\.*([\w.]*) +)?import +([\w.]+(?:, *[\w.]+)*|[*(])', re.M)
+"""At the start of a line, in a Python file or in a notebook's JSON."""
+HANDED_IN = (*SUFFIXES, ".py.txt", *ARCHIVES)
 MOST_FILES = 20_000
 
 
 def code_files(folder: Path) -> list[Path]:
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
+    # A folder that cannot be read is listed too, so that it gets an error.
+    for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(Path(error.filename))):
         folders[:] = [name for name in folders if not IGNORED.fullmatch(name)]
-        found += [Path(parent, name) for name in names if name.endswith(SUFFIXES) and not name.startswith(".")]
+        found.extend(Path(parent, name) for name in names if name.endswith(SUFFIXES) and not name.startswith("."))
         if len(found) > MOST_FILES:
             raise UsageError(f"{folder} holds more than {MOST_FILES:,} Python files. Name a smaller folder.")
     return sorted(found)
 
 
 def _imported(files: list[Path]) -> set[str]:
-    """The first and last parts of every module name that these files import."""
+    """The names that these files import, apart from libraries."""
     names: set[str] = set()
-    for path in filter(Path.is_file, files):
+    for path in filter(os.path.isfile, files):
         with suppress(OSError), path.open("rb") as file:
-            for found in re.finditer(rb"\b(?:from|import) +\.*([\w.]+(?:, *[\w.]+)*)", file.read(2**22)):
-                names.update(re.findall(r"\w+", found[1].decode()))
-    return names
+            for found in IMPORT.findall(file.read(2**22)):
+                names.update(re.findall(r"\w+", b" ".join(found).decode()))
+    return names - registry.LIBRARIES
 
 
 def _absolute(*paths: Path) -> tuple[str, ...]:
@@ -54,16 +59,9 @@ def jobs_for(target: str, base: Path) -> list[Job]:
         return [Job(target, "module", (name,), symbol or None)]
     if os.path.isdir(path) and not symbol:
         files = code_files(path)
-        imported = _imported(files)
+        imported, roots = _imported(files), _absolute(path, base)
         return [
-            Job(
-                _shown(name, file, path),
-                "file",
-                _absolute(file),
-                None,
-                _absolute(path, base),
-                optional=_supports(file, imported),
-            )
+            Job(_shown(name, file, path), "file", _absolute(file), roots=roots, optional=_supports(file, imported))
             for file in files
         ]
     local = base.joinpath(*name.split(".")).with_suffix(".py") if dotted else path
@@ -80,6 +78,12 @@ def _supports(path: Path, imported: set[str]) -> bool:
     return path.stem in imported or bool(SUPPORT.fullmatch(path.stem))
 
 
+def _is_copy(path: Path, original: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and not path.samefile(original) and path.read_bytes() == original.read_bytes()
+    return False
+
+
 def submissions(typed: str, base: Path, solution: Path, like: list[dict[str, Any]]) -> Iterator[Job]:
     """One job for each file and each subfolder."""
     folder, solution = base / typed, Path(os.path.abspath(solution))
@@ -88,13 +92,9 @@ def submissions(typed: str, base: Path, solution: Path, like: list[dict[str, Any
     entries = sorted(folder.iterdir()) if folder.is_dir() else [folder]
     imported = _imported([solution, *(code_files(folder) if folder.is_dir() else [])])
     for entry in entries:
-        is_code = entry.is_dir() or entry.suffix in SUFFIXES
+        is_code = entry.is_dir() or entry.name.lower().endswith(HANDED_IN) or entry == folder
         if is_code and not IGNORED.fullmatch(entry.name) and not solution.is_relative_to(os.path.abspath(entry)):
             files = sorted(code_files(entry), key=lambda file: len(file.parts)) if entry.is_dir() else [entry]
-            beside = solution.parent / entry.name
-            handed_out = os.path.abspath(beside) != os.path.abspath(entry) and beside.is_file() and entry.is_file()
-            optional = _supports(entry, imported) or (handed_out and beside.read_bytes() == entry.read_bytes())
-            roots = _absolute(*[entry] * entry.is_dir(), folder, solution.parent)
-            yield Job(
-                _shown(typed, entry, folder), "submission", _absolute(*files), None, roots, like, optional=optional
-            )
+            optional = _supports(entry, imported) or _is_copy(entry, solution.parent / entry.name)
+            shown, roots = _shown(typed, entry, folder), _absolute(entry, folder, solution.parent)
+            yield Job(shown, "submission", _absolute(*files), roots=roots, like=like, optional=optional)

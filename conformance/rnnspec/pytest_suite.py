@@ -27,11 +27,8 @@ def suite(target: Any, *, known_failures: Mapping[str, str] | None = None, **set
         one_of("rule", rule, pages.rules())
     chosen = Settings(**settings)
     planned = results_of(target, chosen, dry=True)
-    if (
-        unused := set(known) - {rule.id for result in planned for rule in result.rules}
-        if all(each.rules for each in planned)
-        else ()
-    ):
+    unused = set(known) - {rule.id for result in planned for rule in result.rules}
+    if unused and all(result.rules for result in planned):
         raise UsageError(f"The known failures name rules that this target does not have: {', '.join(sorted(unused))}.")
 
     @cache

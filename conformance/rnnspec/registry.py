@@ -1,10 +1,13 @@
 """The implementations that are known by name. Any installed package can add to them, with an entry point."""
 
 import difflib
+import sys
 from functools import cache
 from importlib import metadata
 
 GROUP = "rnnspec.implementations"
+LIBRARIES = {*sys.stdlib_module_names, "numpy", "torch", "jax", "scipy"}
+"""A file of the user's with one of these names does not hide the library."""
 
 
 @cache

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -47,11 +47,8 @@ class Supervisor:
         with ThreadPoolExecutor(workers or cores) as pool:
             try:
                 futures = [pool.submit(self.one, job) for job in jobs]
-                for done, future in enumerate(futures):
-                    while not future.done():
-                        self.progress(done, len(jobs), self.doing)
-                        with suppress(TimeoutError):
-                            future.exception(0.1)
+                while waiting := wait(futures, 0.1).not_done:
+                    self.progress(len(jobs) - len(waiting), len(jobs), self.doing)
                 return [future.result() for future in futures]
             except BaseException:
                 self.stopping.set()
@@ -90,19 +87,21 @@ class Supervisor:
             child = subprocess.Popen(
                 words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log, env=environment, cwd=self.folder
             )
+        family: list[Any] = []
         with child:
             try:
-                return self._watch(job, child, memory)
+                return self._watch(job, child, memory, family)
             finally:
                 child.kill()
-                _end_descendants(str(folder), started)
+                end_descendants(family, str(folder), started)
 
-    def _watch(self, job: Job, child: subprocess.Popen[bytes], memory: mmap.mmap) -> str:
+    def _watch(self, job: Job, child: subprocess.Popen[bytes], memory: mmap.mmap, family: list[Any]) -> str:
+        """`family` is kept up to date with the child and its descendants."""
         import psutil
 
         # A command's timeouts are kept by the child, which can say what was sent.
         timeout = self.settings.timeout + 10 * (job.kind == "command")
-        last, since, family, counted = None, time.monotonic(), [], 0.0
+        last, since, counted = None, time.monotonic(), 0.0
         while child.poll() is None and not self.stopping.wait(0.01):
             now, (entry, doing), phase = time.monotonic(), BEAT.unpack_from(memory), phase_in(memory)
             if (entry, doing, phase) != last:
@@ -111,17 +110,18 @@ class Supervisor:
                 return f"It hangs: no result came within {allowed:g} seconds."
             with suppress(psutil.Error):
                 if now - counted > 0.5:
-                    family, counted = [process := psutil.Process(child.pid), *process.children(recursive=True)], now
+                    family[:], counted = [process := psutil.Process(child.pid), *process.children(recursive=True)], now
                 if sum(each.memory_info().rss for each in family) > MEMORY:
                     return f"It runs out of memory: it took more than {MEMORY >> 30} GB."
         return f"It crashes or exits: the process ended with status {child.returncode}."
 
 
-def _end_descendants(mark: str, started: float) -> None:
-    """Descendants inherit the mark, so they are found even once their parent has gone."""
+def end_descendants(known: Sequence[Any], mark: str, started: float = 0) -> None:
+    """Most descendants inherit the mark, so they are found even once their parent has gone."""
     import psutil
 
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.create_time() > started - 2 and process.environ().get(MARK) == mark:
+            recent = process.pid != os.getpid() and process.create_time() > started - 2
+            if recent and (process in known or process.environ().get(MARK) == mark):
                 process.kill()

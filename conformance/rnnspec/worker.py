@@ -3,16 +3,18 @@
 import json
 import mmap
 import os
+import shutil
 import sys
 import threading
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rnnspec.examination import NOTHING, Examination, quietly
+from rnnspec.examination import Examination, quietly
 from rnnspec.jobs import JOB, OUTCOME, PULSE, Job
 from rnnspec.report import Result
 from rnnspec.settings import Settings
+from rnnspec.supervisor import MARK, end_descendants
 from rnnspec.targets import symbols
 from rnnspec.targets.errors import Unloadable
 from rnnspec.targets.pulse import Pulse
@@ -24,7 +26,8 @@ def _submission(job: Job, examination: Examination, roots: list[Path]) -> list[R
         try:
             files.append(symbols.in_file(path, examination.pulse, roots))
         except Unloadable as error:
-            unreadable += [f"{path.name}: {error}"] * (len(job.where) == 1 or "is empty" not in str(error))
+            if len(job.where) == 1 or str(error) != symbols.EMPTY:
+                unreadable.append(f"{path.name}: {error}")
     results = examination.submission(files, unreadable, job.like)
     return [] if job.optional and not any(result.file for result in results) else results
 
@@ -49,7 +52,7 @@ def run(job: Job, settings: Settings, pulse: Pulse) -> dict[str, Any]:
     except Unloadable as error:
         results = [examination.error(str(error), job.symbol, error.verdict)]
     if job.optional and job.kind == "file" and not any(result.symbol for result in results):
-        results = [each for each in results if not (each.message or "").startswith((NOTHING[:20], "The file is empty"))]
+        results = [each for each in results if not each.adapter and each.message != symbols.EMPTY]
     variants = {(result.symbol or "").partition("[")[0]: result.variant for result in results}
     solution = [
         {
@@ -64,17 +67,24 @@ def run(job: Job, settings: Settings, pulse: Pulse) -> dict[str, Any]:
     return {"results": list(map(asdict, results)), "solution": solution}
 
 
-def _leave_with_parent() -> None:
-    """Standard input is a pipe that closes when the parent dies. The user's code gets an empty one instead."""
-    pipe = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=lambda: (os.read(pipe, 1), os._exit(1)), daemon=True).start()
+def _leave_with_parent(pipe: int, folder: Path, leaving: threading.Lock) -> None:
+    """The pipe closes when the parent dies, and its tidying is then left to this process."""
+    os.read(pipe, 1)
+    with leaving:
+        try:
+            import psutil
+
+            end_descendants(psutil.Process().children(recursive=True), os.environ[MARK])
+            shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            os._exit(1)
 
 
 def main(folder: Path) -> None:
-    _leave_with_parent()
+    given, leaving = json.loads((folder / JOB).read_bytes()), threading.Lock()
+    threading.Thread(target=_leave_with_parent, args=(os.dup(0), folder, leaving), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.argv[1:] = []
-    given = json.loads((folder / JOB).read_bytes())
     log = os.dup(2)
     os.dup2(1, 2)
     try:
@@ -85,9 +95,10 @@ def main(folder: Path) -> None:
         outcome = run(Job(**given["job"]), Settings(**given["settings"]), pulse)
     finally:
         os.dup2(log, 2)
-    (folder / OUTCOME).write_text(json.dumps(outcome))
-    # The user's threads and exit handlers must not hold the process.
-    os._exit(0)
+    with leaving:
+        (folder / OUTCOME).write_text(json.dumps(outcome))
+        # The user's threads and exit handlers must not hold the process.
+        os._exit(0)
 
 
 if __name__ == "__main__":

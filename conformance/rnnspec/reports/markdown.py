@@ -14,7 +14,7 @@ def _fence(text: str, shortest: int) -> str:
 def _code(text: str) -> str:
     """Inside a code span nothing is a link, a mention or a tag."""
     ticks = _fence(text, 1)
-    return f"{ticks} {one_line(text)} {ticks}".replace("|", "\\|") if text else ""
+    return f"{ticks} {one_line(text)} {ticks}" if text else ""
 
 
 def render(report: Report) -> str:
@@ -25,26 +25,15 @@ def render(report: Report) -> str:
         "|---" * 6 + "|",
     ]
     for result in report.results:
-        cells = (
-            label(result),
-            _code(result.name),
-            result.variant,
-            result.precision,
-            result.cases,
-            _code(reason(result)[:300]),
-        )
-        lines.append("| " + " | ".join(str(cell or "") for cell in cells) + " |")
+        why = _code(reason(result)[:300])
+        cells = (label(result), _code(result.name), result.variant, result.precision, result.cases, why)
+        lines.append("| " + " | ".join(str(cell or "").replace("|", "\\|") for cell in cells) + " |")
     for result in report.results:
         if body := "\n".join(details(result)):
-            lines += [
-                "",
-                f"### {label(result)} {_code(result.name)}",
-                "",
-                _fence(body, 3) + "text",
-                body,
-                _fence(body, 3),
-            ]
-    versions = ", ".join(f"{name} {version}" for name, version in report.versions.items())
-    return "\n".join(
-        [*lines, "", f"Seed {report.settings['seed']}, profile {report.settings['profile']}; {versions}.", ""]
-    )
+            fence = _fence(body, 3)
+            lines += ["", f"### {label(result)} {_code(result.name)}", "", fence + "text", body, fence]
+    versions = report.versions | {name: each for result in report.results for name, each in result.versions.items()}
+    settings = {name: value for name, value in report.settings.items() if value or name == "seed"}
+    for heading, facts in (("Settings", settings), ("Versions", versions)):
+        lines += ["", f"{heading}: " + _code(", ".join(f"{name} {value}" for name, value in facts.items()))]
+    return "\n".join([*lines, ""])

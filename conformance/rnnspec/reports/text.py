@@ -9,17 +9,14 @@ from rnnspec.reports import one_line, printable
 
 COLOURS = {"PASS": 32, "FAIL": 31, "STALE": 31, "KNOWN": 33, "UNFINISHED": 33, "ERROR": 35}
 WIDTH = 110
+OBVIOUS_BINDINGS = ("variant's signature", "full form", "protocol 1", "torch.nn")
 NOT_APPLICABLE = ("it is for another kind of cell", "it is not a plain torch module")
 
 
 def label(result: Result) -> str:
-    return (
-        "STALE"
-        if result.stale and (result.excused or not result.broken)
-        else "KNOWN"
-        if result.excused
-        else result.verdict.upper()
-    )
+    if result.stale and (result.excused or not result.broken):
+        return "STALE"
+    return "KNOWN" if result.excused else result.verdict.upper()
 
 
 def reason(result: Result) -> str:
@@ -82,23 +79,17 @@ def details(result: Result, snippet: bool = True, verbose: bool = False) -> list
             f"Activation error allowed: {result.activation_error:g}. "
             f"Largest error measured in an output: {result.largest_error:.2g}."
         )
-    if result.binding and (
-        verbose
-        or failing
-        or not any(own in result.binding for own in ("variant's signature", "full form", "protocol 1", "torch.nn"))
-    ):
+    if result.binding and (verbose or failing or not any(own in result.binding for own in OBVIOUS_BINDINGS)):
         lines.append(f"Binding: {result.binding}")
-    if result.verdict == "pass" or verbose:
+    if result.verdict == "pass" or result.excused or verbose:
         lines += [*result.notes, *_unchecked(result)]
     else:
-        lines += [note for note in result.notes if not note.startswith("Checked with")]
+        # A program's limits are its own declaration; a binding's are already in the line above.
+        declared = "protocol" in (result.binding or "")
+        lines += [note for note in result.notes if declared or not note.startswith("Checked with")]
     if result.adapter:
-        lines += [
-            "",
-            "To check it anyway, add this adapter to the file and fill it in:",
-            "",
-            textwrap.indent(result.adapter, "    "),
-        ]
+        lines += ["", "To check it anyway, add this adapter to the file and fill it in:", ""]
+        lines.append(textwrap.indent(result.adapter, "    "))
     if snippet and example and example.snippet:
         if len(example.snippet) < 4000 or verbose:
             lines += ["", "To reproduce it without rnnspec:", "", textwrap.indent(example.snippet, "    ")]

@@ -8,7 +8,7 @@ import re
 import shlex
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,8 +65,8 @@ class Program:
         with contextlib.suppress(OSError):
             self.process.stdin.close()
 
-    def exchange(self, request: str | None) -> dict[str, Any]:
-        """The reply to `request`, or the greeting."""
+    def exchange(self, request: str | None, outputs: Sequence[str] = ()) -> dict[str, Any]:
+        """The reply to `request`, with these outputs as arrays; or the greeting."""
         what, wait = ("reply", self.timeout) if request else ("greeting", max(self.timeout, LEAST_TIME_TO_START))
         if request:
             self.requests.put(request.encode() + b"\n")
@@ -87,9 +87,19 @@ class Program:
             reply = json.loads(line)
         except (ValueError, RecursionError) as error:
             raise self._broken(f"The {what} is not JSON: {error}.", request, line) from None
-        keys = ("outputs", "error") if request else ("rnnspec",)
-        if not isinstance(reply, dict) or not any(key in reply for key in keys):
-            raise self._broken(f"The {what} is not an object with the key {' or '.join(keys)}.", request, line)
+        if not isinstance(reply, dict):
+            raise self._broken(f"The {what} is not a JSON object.", request, line)
+        if not request and "rnnspec" not in reply:
+            raise self._broken('The greeting lacks the key "rnnspec".', request, line)
+        if request and reply.get("error") is None:
+            if not isinstance(reply.get("outputs"), dict):
+                raise self._broken('The reply has neither an object "outputs" nor an "error".', request, line)
+            for name in outputs:
+                try:
+                    # NumPy reads "NaN", "Infinity" and null as the protocol means them.
+                    reply["outputs"][name] = np.array(reply["outputs"][name], dtype=np.float64)
+                except (KeyError, TypeError, ValueError, OverflowError):
+                    raise self._broken(f"The reply has no array of numbers called {name!r}.", request, line) from None
         return reply
 
     def _broken(self, problem: str, request: str | None, line: bytes) -> Fatal:
@@ -129,10 +139,10 @@ class Command(Subject):
         return f'{head[:-1]}, "inputs": {inputs}}}'
 
     def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
-        reply = self.program.exchange(self.request(arguments, case))
-        if reply.get("error") is not None or not isinstance(reply.get("outputs"), dict):
-            raise Refusal(_short(str(reply.get("error") or "its outputs are not an object")))
-        return {name: _numbers(values) for name, values in reply["outputs"].items()}
+        reply = self.program.exchange(self.request(arguments, case), self.abilities.outputs)
+        if reply.get("error") is not None:
+            raise Refusal(_short(str(reply["error"])))
+        return reply["outputs"]
 
     def places(self, case: Case) -> dict[str, str]:
         return {f"result[{name!r}]": layout_of(name, case.options) for name in self.abilities.outputs}
@@ -148,14 +158,6 @@ class Command(Subject):
             "ran = subprocess.run(words, input=line, stdout=subprocess.PIPE, text=True)",
             "result = json.loads(ran.stdout.splitlines()[1])['outputs']",
         ]
-
-
-def _numbers(values: Any) -> Any:
-    """NumPy reads "NaN", "Infinity" and null as the protocol means them. Anything else is left for the reader."""
-    try:
-        return np.array(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        return str(values)
 
 
 def cells_of(name: str) -> list[str]:

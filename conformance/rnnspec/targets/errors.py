@@ -1,6 +1,7 @@
 """Says what went wrong in the user's code."""
 
 import os
+import re
 import sysconfig
 import traceback
 from pathlib import Path
@@ -21,7 +22,8 @@ def exception_text(error: BaseException) -> str:
     """The exception, and the user's own line that raised it."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(OWN)]
     own = [frame for frame in frames if not frame.filename.startswith(LIBRARIES)] or frames
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")[:500]
+    # An object's address would make two runs' reports differ.
+    text = re.sub(r" at 0x[0-9A-Fa-f]+>", ">", f"{type(error).__name__}: {error}".removesuffix(": "))[:500]
     where = f"\n{Path(own[-1].filename).name}, line {own[-1].lineno}: {(own[-1].line or '')[:200]}" if own else ""
     return f"It raises {text}{where}"
 

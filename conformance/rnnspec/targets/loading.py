@@ -9,13 +9,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from rnnspec.registry import LIBRARIES
 from rnnspec.targets import slicing, sources
 from rnnspec.targets.errors import Unloadable, exception_text, missing_package
 from rnnspec.targets.pulse import CALLING, IMPORTING, Fatal, Pulse
 from rnnspec.targets.slicing import Slicer, Statement
-
-LIBRARIES = {*sys.stdlib_module_names, "numpy", "torch", "jax", "scipy"}
-"""A file of the user's with one of these names does not hide the library."""
 
 
 @cache
@@ -23,16 +21,26 @@ def slicer(path: Path) -> Slicer:
     return Slicer(slicing.statements(sources.read(path)))
 
 
+def _overrides(package: Path, name: str) -> bool:
+    """Whether a package binds the name of one of its modules to something else, as `from .cell import cell` does."""
+    binders = [each.node for each in slicer(package).every if name in each.binds]
+    return any(
+        not isinstance(node, ast.ImportFrom) or node.module not in (None, package.parent.name) for node in binders
+    )
+
+
 class Loader:
     def __init__(self, pulse: Pulse, roots: list[Path]) -> None:
         """`roots` are further folders in which to look for what a file imports."""
         self.pulse, self.roots = pulse, roots
         self.open: dict[Path, ModuleType] = {}
+        self.wanted: dict[Path, set[str]] = {}
 
     def load(self, path: Path, wanted: Iterable[str]) -> ModuleType:
         if path in self.open:
             return self.open[path]
         kept, reached = slicer(path).needed(wanted)
+        self.wanted[path] = set(wanted)
         module = self.open[path] = ModuleType(f"checked_{len(sys.modules)}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module
@@ -80,10 +88,12 @@ class Loader:
         alias = node.names[0]
         name = alias.asname or alias.name
         level, package = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
-        if "." not in name and (file := self._find(f"{package}.{alias.name}".strip("."), level, path)):
-            uses = (each for statement in kept for each in ast.walk(statement.node) if isinstance(each, ast.Attribute))
-            return {name: self._sibling(file, {use.attr for use in uses if getattr(use.value, "id", None) == name})}
-        if isinstance(node, ast.Import) or not (file := self._find(package, level, path)):
+        file = self._find(package, level, path) if isinstance(node, ast.ImportFrom) else None
+        inner = None if "." in name else self._find(f"{package}.{alias.name}".strip("."), level, path)
+        if inner and not (file and _overrides(file, alias.name)):
+            used = None if name in self.wanted[path] else slicing.attributes_used(kept, name)
+            return {name: self._sibling(inner, used)}
+        if not file:
             if level:
                 raise Unloadable(f"It needs its sibling {'.' * level + (package or alias.name)!r}, which is not there.")
             return None
@@ -95,9 +105,9 @@ class Loader:
             raise Unloadable(f"It imports {alias.name!r} from {file.name}, which does not define it.")
         return {name: found[alias.name]}
 
-    def _sibling(self, file: Path, wanted: set[str]) -> ModuleType:
+    def _sibling(self, file: Path, wanted: set[str] | None) -> ModuleType:
         try:
-            return self.load(file, wanted)
+            return self.load(file, slicer(file).bound if wanted is None else wanted)
         except Unloadable as error:
             raise Unloadable(f"In {file.name}: {error}", error.verdict) from None
 

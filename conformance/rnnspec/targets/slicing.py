@@ -81,6 +81,13 @@ def _called(nodes: Iterable[ast.AST]) -> set[str]:
     return set().union(*map(_root, targets + [each for node in nodes for each in getattr(node, "decorator_list", ())]))
 
 
+def attributes_used(kept: list[Statement], name: str) -> set[str] | None:
+    """What is read from the module of this name; None if it is also passed around whole."""
+    nodes = [node for statement in kept for node in ast.walk(statement.node)]
+    used = [node.attr for node in nodes if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == name]
+    return set(used) if len(used) == sum(getattr(node, "id", "") == name for node in nodes) else None
+
+
 def statements(cells: list[tuple[str, ast.Module]]) -> list[Statement]:
     """One for each top-level statement, and one for each name of an import, so that each can be left out alone."""
     found, flags = [], ast.PyCF_ALLOW_TOP_LEVEL_AWAIT

@@ -20,22 +20,17 @@ def read(path: Path) -> list[tuple[str, ast.Module]]:
     """Each cell's name and tree. A plain file is one cell."""
     try:
         if not path.is_file():
-            raise Unloadable("There is no such file.")
-        if path.stat().st_size > (largest := LARGEST.get(path.suffix, LARGEST_CODE)):
+            raise Unloadable("It is not a file that can be read." if path.exists() else "There is no such file.")
+        if path.stat().st_size > (largest := LARGEST.get(path.suffix.lower(), LARGEST_CODE)):
             raise Unloadable(f"The file is larger than the limit of {largest >> 20} MB.")
         data = path.read_bytes()
     except OSError as error:
         raise Unloadable(f"The file cannot be read: {error.strerror}.") from None
     if b"\0" in data:
-        raise Unloadable("The file is binary, or saved as UTF-16; Python reads neither.")
-    cells = (
-        _notebook(path, data)
-        if path.suffix == ".ipynb" and data.strip()
-        else [(str(path), _parse(str(path), _decoded(data)))]
-    )
-    if not any(tree.body for _, tree in cells):
-        raise Unloadable("The file is empty: it holds no code.")
-    return cells
+        raise Unloadable("The file is binary (an archive, perhaps) or saved as UTF-16; Python reads neither.")
+    if path.suffix.lower() == ".ipynb" and data.strip():
+        return _notebook(path, data)
+    return [(str(path), _parse(str(path), _decoded(data)))]
 
 
 def _decoded(data: bytes) -> str:
@@ -53,24 +48,26 @@ def _notebook(path: Path, data: bytes) -> list[tuple[str, ast.Module]]:
         raise Unloadable(f"The file is not a Jupyter notebook of format 4: {error!r}.") from None
     if sum(map(len, texts.values())) > LARGEST_CODE:
         raise Unloadable(f"The notebook's code is larger than the limit of {LARGEST_CODE >> 20} MB.")
-    found, broken = [], dict[str, tuple[str, str]]()
+    found, broken, problems = [], dict[str, tuple[str, str]](), []
     for number, text in texts.items():
         if text.lstrip().startswith("%%") and not text.lstrip().startswith(PYTHON_CELL_MAGICS):
             continue
         name = f"{path}, cell {number}"
         try:
             found.append((name, _parse(name, text)))
-        except Unloadable:
+        except Unloadable as error:
+            problems.append(f"In cell {number}: {error}")
             broken |= dict.fromkeys(re.findall(r"^(?:def|class) +([A-Za-z_]\w*)", text, re.M), (f"cell {number}", text))
+    if problems and not any(tree.body for _, tree in found):
+        raise Unloadable(problems[0])
     # A notebook runs with broken cells in it. What only they define raises their syntax error when it is needed.
     defined = {getattr(node, "name", None) for _, tree in found for node in tree.body}
     lines = [
-        f"{name} = compile({text!r}, {cell!r}, 'exec')" for name, (cell, text) in broken.items() if name not in defined
+        f"{name} = compile({text!r}, {cell!r}, 'exec')"
+        for name, (cell, text) in broken.items()
+        if name not in defined and name.isidentifier() and not keyword.iskeyword(name)
     ]
-    return [
-        ("<binding>", ast.parse("\n".join(line for line in lines if not keyword.iskeyword(line.split()[0])))),
-        *found,
-    ]
+    return [("<binding>", ast.parse("\n".join(lines))), *found]
 
 
 def _parse(name: str, text: str) -> ast.Module:
@@ -85,7 +82,8 @@ def _parse(name: str, text: str) -> ast.Module:
             problem, at = error, min(error.lineno or 1, len(lines)) - 1
             if not (magic := MAGIC.fullmatch(lines[at])):
                 break
-            lines[at] = magic[1] + "pass"
+            end = next((last for last in range(at, len(lines)) if not lines[last].rstrip().endswith("\\")), at)
+            lines[at : end + 1] = [magic[1] + "pass", *[""] * (end - at)]
         except (RecursionError, MemoryError, ValueError):
             raise Unloadable("The code is nested too deeply for Python to compile.") from None
     raise Unloadable(f"Syntax error on line {at + 1}, {problem.msg}: {lines[at].strip()[:120]}")

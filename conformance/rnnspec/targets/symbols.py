@@ -17,7 +17,7 @@ from rnnspec.targets import conventions
 from rnnspec.targets.bindings import parameter_names
 from rnnspec.targets.errors import Unloadable, exception_text, missing_package
 from rnnspec.targets.layers import FULL_FORM
-from rnnspec.targets.loading import LIBRARIES, Loader, slicer
+from rnnspec.targets.loading import Loader, slicer
 from rnnspec.targets.pulse import IMPORTING, Fatal, Pulse
 
 CHORE = re.compile(
@@ -25,6 +25,7 @@ CHORE = re.compile(
     re.I,
 )
 """Functions named like this are never called on a guess."""
+EMPTY = "The file is empty: it holds no code."
 TORCH_BASE = re.compile(r"(torch\.)?nn\.(RNN|GRU|LSTM)(Cell)?$")
 
 
@@ -75,7 +76,7 @@ def _import_lines(path: Path, names: list[str]) -> tuple[str, ...]:
     except ValueError:
         shown = path
     lines = [] if shown.parent == Path() else ["import sys", f"sys.path.append({shown.parent.as_posix()!r})"]
-    if path.stem.isidentifier() and path.stem not in LIBRARIES and not keyword.iskeyword(path.stem):
+    if path.stem.isidentifier() and path.stem not in registry.LIBRARIES and not keyword.iskeyword(path.stem):
         return (*lines, f"from {path.stem} import {', '.join(names)}")
     return (*lines, "import runpy", *(f"{name} = runpy.run_path({shown.as_posix()!r})[{name!r}]" for name in names))
 
@@ -86,6 +87,8 @@ def _with_forward(name: str, available: Any) -> list[str]:
 
 
 def in_file(path: Path, pulse: Pulse, roots: list[Path]) -> dict[str, Symbol]:
+    if not slicer(path).every:
+        raise Unloadable(EMPTY)
     nodes: dict[str, tuple[ast.AST | None, int]] = {}
     for statement in slicer(path).every:
         defined = {each.name: each for each in statement.running if isinstance(each, ast.FunctionDef | ast.ClassDef)}

@@ -77,8 +77,8 @@ def combined(source: Source) -> Iterator[Case]:
     ]
     subsets += [([way, rule], {}) for way in directions for rule in rest]
     subsets = list(source.some(subsets, 3))
-    for sizes, recipe in source.drawn(16):
-        subsets.append(([rule for at, rule in enumerate(source.supported) if recipe.choices >> at & 1], sizes))
+    for drawn, recipe in source.drawn(16):
+        subsets.append(([rule for at, rule in enumerate(source.supported) if recipe.choices >> at & 1], drawn))
     for rules, sizes in subsets:
         chosen: dict[str, Any] = {}
         for rule in rules:

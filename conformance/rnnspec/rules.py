@@ -166,9 +166,9 @@ def _needs_option(rule: str, source: Source) -> str | None:
 
 
 def _needs_options(source: Source) -> str | None:
-    return (
-        None if source.supported[1:] else NO_OPTION if not source.subject.abilities.options else "too few options pass"
-    )
+    if not source.subject.abilities.options:
+        return NO_OPTION
+    return None if source.supported[1:] else "fewer than two options pass"
 
 
 NO_BIAS = Regime(bias=0)

@@ -88,10 +88,16 @@ def _sentence(altered: Altered, trial: Trial) -> str:
     gradients = outputs[0].startswith("grad_")
     if gradients and len(outputs) > 4:
         cause = f"Every gradient is wrong. {cause}"
-    elif len(names) == 1 and re.search("[Tt]he result", cause) and len(trial.subject.abilities.outputs) > 1:
+    elif len(names) == 1 and re.search("[Tt]he result", cause) and (gradients or trial.subject.abilities.outputs[1:]):
         cause = re.sub("[Tt]he result", listed, cause)
     elif gradients or (altered.miss.after and len(outputs) < len(trial.subject.abilities.outputs)):
         cause = f"{listed} {'is' if len(names) == 1 else 'are'} wrong. {cause}"
+    if (
+        gradients
+        and trial.subject.abilities.autograd
+        and re.search("always zero|carry between steps is dropped", cause)
+    ):
+        cause += " A tensor is cut out of the graph, as by `detach`."
     return re.sub(r"`(\w+)`", lambda name: f"`{trial.subject.names.get(name[1], name[1])}`", cause)
 
 

@@ -7,6 +7,7 @@ from itertools import permutations, product
 from typing import Any
 
 from rnnspec.diagnosis.evidence import gather, matching
+from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
 from rnnspec.options import GATES
 from rnnspec.recognition import outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Unrecognised, probe_case
@@ -58,6 +59,7 @@ class _Prober:
         self.candidate, self.effort = candidate, EFFORT
         self.blanks: dict[tuple[Any, ...], Any] = {}
         self.fitting: list[Binding] = []
+        self.shaped: Binding | None = None
         self.error: BaseException | None = None
 
     def _note(self, error: BaseException | None) -> None:
@@ -119,24 +121,47 @@ class _Prober:
             return replace(binding, single=not gather(trial, [case]))
         return binding
 
-    def near_miss(self) -> Binding:
-        """A binding under which the code is a confirmed near miss that nobody would write on purpose."""
-        seen = None
-        for binding in self.fitting[:NEAR_MISS_SEARCHES]:
+    def near_misses(self, bindings: list[Binding]) -> Iterator[tuple[Binding, NearMiss]]:
+        for binding in bindings[:NEAR_MISS_SEARCHES]:
             trial, case = probe_case(self.candidate.bind(binding), calls=8)
             evidence = gather(trial, [case])
             if altered := next(matching(trial, evidence), None) if evidence else None:
-                if not altered.miss.could_be_meant:
-                    return binding
-                called = trial.subject.description
-                seen = seen or f"Called as {called}, it is {binding.variant} but for this: {altered.miss.cause}"
-        if seen:
-            raise Unrecognised(f"{seen} That may be a fault or its own convention, so the binding is ambiguous.")
-        if self.fitting:
-            called = self.candidate.bind(self.fitting[0]).description
-            raise Unrecognised(f"Called as {called}, it returns the right shapes, but no known formula's values.")
+                yield binding, altered.miss
+
+    def ambiguous(self, binding: Binding, miss: NearMiss) -> Unrecognised:
+        called = self.candidate.bind(binding).description
+        return Unrecognised(
+            f"Called as {called}, it is {binding.variant} but for this: {miss.cause} "
+            "That may be a fault or its own convention, so the binding is ambiguous."
+        )
+
+    def decide(self, bindings: Iterator[Binding]) -> Binding | None:
+        """The binding under which the code is the formula, or a near miss that nobody would write on purpose."""
+        self.fitting = []
+        if found := self.exact(bindings):
+            # On one row a vector is its own transpose, so a transposed matrix can pass as another order of arguments.
+            for binding, miss in self.near_misses([each for each in self.fitting if found.single and not each.single]):
+                if miss.rule == ORIENTATION:
+                    raise self.ambiguous(binding, miss)
+            return found
+        doubts = []
+        for binding, miss in self.near_misses(self.fitting):
+            if not miss.could_be_meant:
+                return binding
+            doubts.append(self.ambiguous(binding, miss))
+        if doubts:
+            raise doubts[0]
+        self.shaped = self.shaped or next(iter(self.fitting), None)
+        return None
+
+    def nothing(self) -> Unrecognised:
+        if self.shaped:
+            called = self.candidate.bind(self.shaped).description
+            return Unrecognised(f"Called as {called}, it returns the right shapes, but no known formula's values.")
+        if self.effort == EFFORT:
+            return Unrecognised("Its parameters and attributes are not those of a recurrent cell.")
         raised = f" {exception_text(self.error)}" if self.error else ""
-        raise Unrecognised(f"No way of passing it a recurrent cell's arrays gives a state back.{raised}")
+        return Unrecognised(f"Called with a recurrent cell's arrays, it never gives a state back.{raised}")
 
 
 def _containers(candidate: Candidate) -> list[str]:
@@ -147,10 +172,10 @@ def _containers(candidate: Candidate) -> list[str]:
 
 def probe(candidate: Candidate, ways: list[Way]) -> Subject:
     """Names guide the search, and never decide it: if they lead nowhere, it starts again without them."""
-    prober, kinds, found = _Prober(candidate), _containers(candidate), None
+    prober, kinds = _Prober(candidate), _containers(candidate)
     blind = [(base, [replace(slot, kind=None) for slot in slots]) for base, slots in ways if len(slots) <= MOST_BLIND]
-    for base, slots in ways + [way for way in blind if way not in ways]:
-        listed = schemes.bindings(base, slots, candidate.settings.variant)
-        if found := prober.exact(replace(binding, container=kind) for binding in listed for kind in kinds):
-            break
-    return candidate.fitted(found or prober.near_miss())[1]
+    for attempt in (ways, [way for way in blind if way not in ways]):
+        listed = (each for base, slots in attempt for each in schemes.bindings(base, slots, candidate.settings.variant))
+        if found := prober.decide(replace(binding, container=kind) for binding in listed for kind in kinds):
+            return candidate.fitted(found)[1]
+    raise prober.nothing()

@@ -111,7 +111,7 @@ def _concat_schemes() -> Iterator[Scheme]:
 @cache
 def _schemes() -> list[Scheme]:
     every = [*(scheme for family in FAMILIES for scheme in _schemes_of(*family)), *_concat_schemes()]
-    return sorted(every, key=lambda scheme: scheme.rarity)
+    return sorted((scheme for scheme in every if len(scheme.pieces) > 2), key=lambda scheme: scheme.rarity)
 
 
 def sizes_of(single: bool) -> dict[str, int]:

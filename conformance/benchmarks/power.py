@@ -1,0 +1,68 @@
+"""Measures false alarms and missed faults over many seeds, at the default effort.
+
+python conformance/benchmarks/power.py [correct] [faulty] [torch]
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from unittest import mock
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from collection import CORRECT, FAULTY
+
+from rnnspec.api import results_of
+from rnnspec.diagnosis.causes import Finding
+from rnnspec.settings import Settings
+from rnnspec.targets.subjects import OPTION_RULES
+
+SEEDS = range(20)
+
+
+def correct():
+    cases, alarms = Counter(), []
+    for specimen in CORRECT:
+        for seed in SEEDS[:2]:
+            for result in results_of(specimen.function, Settings(specimen.variant, seed=seed)):
+                cases[specimen.variant] += result.cases
+                alarms += [(specimen.name, seed)] * (result.verdict != "pass")
+    print(f"{len(CORRECT)} correct implementations, {cases.total():,} cases: {dict(cases)}. False alarms: {alarms}")
+    return alarms
+
+
+def broken(specimen, seed, rules=None):
+    results = results_of(specimen.function, Settings(specimen.variant, seed=seed, rules=rules))
+    return [rule.id for result in results for rule in result.broken]
+
+
+def faulty():
+    missed = []
+    # Only verdicts count here. Each rule has its own cases, so a fault that breaks a rule alone breaks the whole suite.
+    with mock.patch("rnnspec.judge._explain", return_value=Finding()):
+        for specimen in FAULTY:
+            first = broken(specimen, 0)
+            rules = (*first[:2], *OPTION_RULES * bool({"activations", "combined-options"} & {*first[:2]}))
+            missed += [
+                (specimen.name, seed) for seed in SEEDS if not (broken(specimen, seed, rules) or broken(specimen, seed))
+            ]
+    print(f"{len(FAULTY)} faulty implementations on {len(SEEDS)} seeds. Missed: {missed}")
+    return missed
+
+
+def torch():
+    from rnnspec_impls.frameworks import torch_nn
+
+    cases, alarms = 0, []
+    for seed in SEEDS:
+        for dtype in ("float32", "float64"):
+            for result in results_of(torch_nn, Settings(dtype=dtype, seed=seed)):
+                cases += result.cases
+                alarms += [(result.symbol, dtype, seed)] * (result.verdict != "pass")
+    print(f"torch's six modules in two precisions on {len(SEEDS)} seeds, {cases:,} cases. False alarms: {alarms}")
+    return alarms
+
+
+if __name__ == "__main__":
+    found = [part() for part in (correct, faulty, torch) if part.__name__ in sys.argv[1:] or not sys.argv[1:]]
+    sys.exit(any(found))

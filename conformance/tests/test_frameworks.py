@@ -1,0 +1,74 @@
+"""Real frameworks, and the matrix."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rnnspec
+from rnnspec.cli import main
+
+ROOT = Path(__file__).parents[2]
+PUBLISHED = json.loads((ROOT / "docs" / "matrix.json").read_text())["frameworks"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_torch_s_modules_pass_with_every_option_that_they_have(dtype):
+    options = [
+        "bidirectional",
+        "stack",
+        "lengths",
+        "batch-first",
+        "omitted-state",
+        "omitted-biases",
+        "combined-options",
+    ]
+    report = rnnspec.check("torch-nn", dtype=dtype, require=options, profile="quick")
+    assert report, report
+    assert len(report.results) == 6
+
+
+def test_any_onnx_back_end_is_a_target_and_a_refused_option_fails_only_if_required(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    report = rnnspec.check("onnxruntime.backend", profile="quick", require=["batch-first"])
+    assert [[rule.id for rule in result.broken] for result in report.results] == [["batch-first"]] * 3
+
+
+def test_the_matrix_finds_the_published_results_and_its_scripts_need_only_the_framework(tmp_path):
+    out = tmp_path / "matrix.json"
+    assert main(["matrix", "onnxruntime", "onnx-reference", "--out", str(out)]) == 0
+    found = json.loads(out.read_text())["frameworks"]
+    assert {row["verdict"] for row in found["onnxruntime"]["results"]} == {"pass"}
+    row = next(row for row in found["onnx-reference"]["results"] if row["symbol"] == "layer[gru]")
+    assert {failure["rule"] for failure in row["failures"]} == {"lengths", "clip", "activations"}
+    assert row["diagnosis"].count("is accepted and ignored") == 3
+    for failure in row["failures"]:
+        script = tmp_path / failure["script"]
+        assert "import rnnspec" not in script.read_text() and "from rnnspec" not in script.read_text()
+        assert "AssertionError" in subprocess.run([sys.executable, script], capture_output=True, text=True).stderr
+
+
+def test_the_matrix_does_not_overwrite_another_file(tmp_path):
+    (tmp_path / "notes.json").write_text("[1]")
+    assert main(["matrix", "--out", str(tmp_path / "notes.json")]) == 2
+    assert (tmp_path / "notes.json").read_text() == "[1]"
+
+
+def test_each_published_failure_is_confirmed_by_a_script_of_its_own():
+    failures = {
+        (name, each["rule"])
+        for name, found in PUBLISHED.items()
+        for row in found["results"]
+        for each in row["failures"]
+    }
+    assert failures == {(path.parent.name, path.stem) for path in (ROOT / "impls" / "deviations").glob("*/*.py")}
+
+
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("impls/deviations/onnx-reference/*.py")), ids=lambda path: path.stem
+)
+def test_the_deviations_of_onnx_reference_still_exist(script):
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert (ran.returncode, "expected" in ran.stdout) == (1, True), ran.stderr

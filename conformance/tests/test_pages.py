@@ -1,0 +1,91 @@
+"""The pages and the code say the same."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from rnnspec import pages
+from rnnspec.cases import SIZES
+from rnnspec.diagnosis.evidence import MEANINGLESS
+from rnnspec.diagnosis.near_misses import Altered, NearMiss
+from rnnspec.inputs import Source
+from rnnspec.options import Options
+from rnnspec.precisions import PRECISIONS
+from rnnspec.regimes import Regime
+from rnnspec.rules import RULES
+from rnnspec.targets.command import cells_of
+from rnnspec.targets.subjects import Abilities, Interface
+from rnnspec.variants import variant
+
+FLOAT64 = PRECISIONS["float64"]
+
+
+def source(name, cell=None, parts=()):
+    options = Options(cell=cell or cells_of(name)[0])
+    return Source(Interface(variant(name), options, Abilities((), parts=parts)), FLOAT64, 0)
+
+
+def test_each_rule_has_a_property_and_each_property_a_rule():
+    assert set(pages.rules()) == set(RULES) == {rule for page in pages.variants().values() for rule in page.rules}
+
+
+def test_each_rule_says_must_and_gives_a_near_miss():
+    assert [rule.id for rule in pages.rules().values() if "MUST" not in rule.text or "Near miss" not in rule.text] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "parts", "count"),
+    [
+        ("rounded-sequence", (), 3),
+        ("rounded-step", (), 3),
+        ("two-bias-cell", ("readout",), 1),
+        ("two-bias-cell", (), 2),
+        ("layer", (), 1),
+        ("lstm-cell", (), 1),
+    ],
+)
+def test_the_formula_gives_the_published_values(name, parts, count):
+    cases = list(RULES["published-cases"].cases(source(name, parts=parts)))
+    assert len(cases) == count
+    for case in cases:
+        balls = variant(name).expected(case, FLOAT64, {})
+        shared = case.published.keys() & balls.keys()
+        assert shared
+        for output in shared:
+            assert np.nanmax(np.abs(balls[output].mid - case.published[output])) <= 5e-9
+
+
+@pytest.mark.parametrize("name", pages.variants())
+def test_each_near_miss_on_a_page_changes_the_result(name):
+    spec = variant(name)
+    every = {"direction": "bidirectional", "layers": 2, "lengths": (), "clip": 0.5}
+    every["activations"] = (("sigmoid", "tanh", "tanh"), ("sigmoid", "relu", "relu"))
+    options = every if len(cells_of(name)) > 1 else {}
+    made = source(name, cells_of(name)[-1], () if options else ("readout",))
+    cases = [made.case([Regime(weights=2)], 4, sizes, **options) for sizes in (SIZES, dict.fromkeys(SIZES, 3))]
+
+    def changes(edit, case):
+        saved = spec.saved(case, FLOAT64)
+        try:
+            near = Altered(spec.page, spec.code, NearMiss(edit.cause, edit=edit)).expected(case, FLOAT64, saved)
+        except MEANINGLESS:
+            return False
+        return any(
+            ball.excludes(near[output].mid).any() for output, ball in spec.expected(case, FLOAT64, saved).items()
+        )
+
+    assert [edit.cause for edit in spec.page.edits if not any(changes(edit, case) for case in cases)] == []
+    assert {edit.rule for edit in spec.page.edits} <= set(spec.page.rules)
+
+
+def test_cases_do_not_depend_on_what_is_imported(tmp_path):
+    (tmp_path / "constants.py").write_text("\n".join(f"n{at} = {at * 977}" for at in range(300)))
+    code = "{}from rnnspec.recipes import recipes; print(recipes(3, 24))"
+    printed = {
+        subprocess.run([sys.executable, "-c", code.format(first)], cwd=tmp_path, capture_output=True, check=True).stdout
+        for first in ("", "import constants;")
+    }
+    assert len(printed) == 1
+    assert not (tmp_path / ".hypothesis").exists()

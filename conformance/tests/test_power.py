@@ -1,0 +1,121 @@
+"""The suite's own power, on one seed. `benchmarks/power.py` runs twenty."""
+
+import re
+from itertools import permutations
+
+import numpy as np
+import pytest
+import torch
+from collection import CORRECT, DOUBLE, FAULTY
+
+import rnnspec
+from rnnspec_impls import numpy as reference
+
+SLOW = "layer/full-"
+CAUSES = {
+    "transposed": "transposed",
+    "reshaped": "reshaped",
+    "dropped": "missing|no effect|always zero|as it is|not scaled|Only the last step's",
+    "doubled": "twice",
+    "negated": "subtracted|wrong sign",
+    "outside": "belongs (inside|outside|on their sum)|not its bias",
+    "overflow": "overflows",
+    "rounding": "round|cut off|significant",
+    "steps": "step|direction|order",
+    "gates": "gate",
+    "slope": "slope",
+    "accumulate": r"`=` stands for `\+=`",
+    "mean": "mean",
+    "mutation": "changes its argument",
+    "aliasing": "overwrites",
+}
+"""For the kinds of fault that must always be named: what the sentence says."""
+
+
+def names(specimens):
+    return pytest.mark.parametrize("specimen", specimens, ids=[specimen.name for specimen in specimens])
+
+
+def first_failure(report):
+    return next(result for result in report.results if result.verdict == "fail")
+
+
+@names([each for each in CORRECT if not each.name.startswith(SLOW)])
+def test_a_correct_implementation_passes(specimen):
+    (result,) = rnnspec.check(specimen.function, variant=specimen.variant, profile="quick").results
+    assert (result.verdict, result.precision) == ("pass", specimen.precision)
+
+
+@names([each for each in FAULTY if not each.name.startswith(SLOW)])
+def test_a_fault_is_caught_named_and_reproduced(specimen):
+    result = first_failure(rnnspec.check(specimen.function, variant=specimen.variant))
+    if specimen.kind in CAUSES:
+        assert re.search(CAUSES[specimen.kind], result.diagnosis or "")
+    if specimen.kind == "threshold":
+        assert "right up to" in result.observed[0]
+    if specimen.kind != "history":
+        with np.errstate(all="ignore"), pytest.raises((AssertionError, ArithmeticError, LookupError, ValueError)):
+            exec(result.broken[0].counterexample.snippet, {result.symbol: specimen.function})
+
+
+@names([each for each in FAULTY if each.name.startswith(SLOW)][::4])
+def test_a_fault_in_a_layer_is_caught(specimen):
+    assert first_failure(rnnspec.check(specimen.function, profile="quick")).broken
+
+
+@names(DOUBLE)
+def test_two_faults_give_both_causes_or_neither(specimen):
+    diagnosis = first_failure(rnnspec.check(specimen.function, variant=specimen.variant)).diagnosis
+    assert diagnosis is None or diagnosis.count(". ") >= 1
+
+
+@pytest.mark.parametrize("order", [*list(permutations("ifgo"))[1:], *list(permutations("rzn"))[1:]], ids="".join)
+def test_a_wrong_gate_order_is_named(order):
+    usual = "ifgo" if len(order) == 4 else "rzn"
+
+    def read(*arrays):
+        return [np.concatenate([np.split(each, len(usual))[order.index(gate)] for gate in usual]) for each in arrays]
+
+    def lstm_cell(x, h_prev, c_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+        return reference.lstm_cell(x, h_prev, c_prev, *read(weight_ih, weight_hh, bias_ih, bias_hh))
+
+    def gru_cell(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+        return reference.gru_cell(x, h_prev, *read(weight_ih, weight_hh, bias_ih, bias_hh))
+
+    result = first_failure(rnnspec.check(lstm_cell if len(order) == 4 else gru_cell, profile="quick"))
+    assert result.diagnosis.startswith(f"The gates are read in the order {', '.join(order)};")
+    assert result.broken[0].id == "gate-order"
+
+
+def test_a_counterexample_can_be_checked_by_hand():
+    def rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+        return np.tanh(x @ weight_ih.T + bias_ih + h_prev @ weight_hh + bias_hh)
+
+    inputs = first_failure(rnnspec.check(rnn_cell_forward)).broken[0].counterexample.inputs
+    assert inputs["weight_hh"] in ("[[0, 1], [0, 0]]", "[[0, 0], [1, 0]]")
+    assert set("".join(inputs.values())) <= set("[], 01")
+
+
+def test_a_mutation_and_a_wrong_formula_are_both_named():
+    def rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+        bias_ih += bias_hh
+        return np.tanh(x @ weight_ih.T + bias_ih + h_prev @ weight_hh)
+
+    expected = "`weight_hh` is transposed. The call changes its argument `bias_ih`."
+    assert first_failure(rnnspec.check(rnn_cell_forward)).diagnosis == expected
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_16_bits_pass_only_when_demanded_and_still_show_a_fault(dtype):
+    def cell(transposed):
+        def rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+            x, h, w, u, b, c = (
+                each.to(getattr(torch, dtype)) for each in (x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh)
+            )
+            return torch.tanh(x @ w.T + b + h @ (u if transposed else u.T) + c)
+
+        return rnn_cell_forward
+
+    assert f"--dtype {dtype}" in first_failure(rnnspec.check(cell(False))).diagnosis
+    assert rnnspec.check(cell(False), dtype=dtype).results[0].precision == dtype
+    assert first_failure(rnnspec.check(cell(True), dtype=dtype)).diagnosis == "`weight_hh` is transposed."

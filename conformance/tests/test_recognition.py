@@ -1,0 +1,209 @@
+"""Code in other people's conventions gets the right binding, and the right verdict."""
+
+import linecache
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import rnnspec
+
+HEAD = """
+import math
+import numpy as np
+def sigmoid(z): return 1 / (1 + np.exp(-z))
+def softmax(z, axis): e = np.exp(z - z.max(axis, keepdims=True)); return e / e.sum(axis, keepdims=True)
+"""
+CS231N = """
+def rnn_step_forward(x, prev_h, Wx, Wh, b):
+    h = np.tanh(x @ Wx + prev_h @ Wh + b)
+    return h, (x, prev_h, Wx, Wh, h)
+def rnn_step_backward(dnext_h, cache):
+    x, prev_h, Wx, Wh, h = cache
+    dz = dnext_h * (1 - h * h)
+    return dz @ Wx.T, dz @ Wh.T, x.T @ dz, prev_h.T @ dz, dz.sum(0)
+def rnn_forward(x, h0, Wx, Wh, b):
+    states, caches = [h0], []
+    for t in range(x.shape[1]):
+        h, cache = rnn_step_forward(x[:, t], states[-1], Wx, Wh, b)
+        states.append(h); caches.append(cache)
+    return np.stack(states[1:], 1), caches
+def rnn_backward(dh, cache):
+    carry, dx, sums = 0, [], [0, 0, 0]
+    for t in reversed(range(len(cache))):
+        step, carry, *shares = rnn_step_backward(dh[:, t] + carry, cache[t])
+        dx.insert(0, step); sums = [total + share for total, share in zip(sums, shares)]
+    return np.stack(dx, 1), carry, *sums
+"""
+COURSERA = """
+def rnn_cell_forward(xt, a_prev, parameters):
+    a = np.tanh(parameters["Wax"] @ xt + parameters["Waa"] @ a_prev + parameters["ba"])
+    return a, softmax(parameters["Wya"] @ a + parameters["by"], 0), (a, a_prev, xt, parameters)
+def rnn_cell_backward(da_next, cache):
+    a, a_prev, xt, p = cache
+    dz = da_next * (1 - a * a)
+    return {"dxt": p["Wax"].T @ dz, "da_prev": p["Waa"].T @ dz, "dWax": dz @ xt.T, "dWaa": dz @ a_prev.T,
+            "dba": dz.sum(1, keepdims=True)}
+"""
+RIGHT = {
+    "d2l": ("layer", """
+def rnn(inputs, state, params):
+    W_xh, W_hh, b_h, W_hq, b_q = params
+    H, = state; outputs = []
+    for X in inputs:
+        H = np.tanh(X @ W_xh + H @ W_hh + b_h); outputs.append(H @ W_hq + b_q)
+    return np.concatenate(outputs), (H,)"""),
+    "unbatched": ("two-bias-cell", "def rnn_step_forward(x_t, h_prev, Wx, Wh, b): return np.tanh(x_t @ Wx + h_prev @ Wh + b)"),
+    "extra return value": ("two-bias-cell", """
+def rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+    return np.tanh(x @ weight_ih.T + bias_ih + h_prev @ weight_hh.T + bias_hh), "cache" """),
+    "meaningless names": ("two-bias-cell", "def f(p, q, r, m, n): return np.tanh(n @ q + p @ m + r)"),
+    "no bias": ("two-bias-cell", "def step(x, h, W, U): return np.tanh(W @ x + U @ h)"),
+    "fused, state first": ("two-bias-cell", "def step(h, x, W, b): return np.tanh(np.hstack([h, x]) @ W + b)"),
+    "columns and a dict": ("two-bias-cell", """
+def step(x, h, model):
+    h = np.tanh(model["Wxh"] @ x + model["Whh"] @ h + model["bh"])
+    return model["Why"] @ h + model["by"], h"""),
+    "lists": ("two-bias-cell", """
+def step(xs, hs, w, u, b):
+    return [math.tanh(sum(p * q for p, q in zip(wi + ui, xs + hs)) + bi) for wi, ui, bi in zip(w, u, b)]"""),
+    "rounded": ("rounded-sequence", """
+def run(xs, h, W, U, b):
+    for x in xs: h = np.tanh(np.dot(W, x) + np.dot(U, h) + b)
+    return h.round(4).tolist()"""),
+    "zero state": ("layer", """
+def encode(xs, W, U, b):
+    h, out = np.zeros((xs.shape[0], len(U))), []
+    for t in range(xs.shape[1]): h = np.tanh(xs[:, t] @ W + h @ U + b); out.append(h)
+    return np.stack(out, 1)"""),
+    "gru by gate": ("gru-cell", """
+def gru(x, h, W_z, U_z, b_z, W_r, U_r, b_r, W_h, U_h, b_h):
+    z, r = sigmoid(W_z @ x + U_z @ h + b_z), sigmoid(W_r @ x + U_r @ h + b_r)
+    return (1 - z) * h + z * np.tanh(W_h @ x + U_h @ (r * h) + b_h)"""),
+    "lstm in its own order": ("lstm-cell", """
+def step(x, h, c, W, b):
+    o, g, f, i = np.split(np.hstack([x, h]) @ W + b, 4, 1)
+    c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
+    return c, sigmoid(o) * np.tanh(c)"""),
+    "weights in the constructor": ("two-bias-cell", """
+class Cell:
+    def __init__(self, Wx, Wh, b): self.params = [Wx, Wh, b]
+    def forward(self, x, h): return np.tanh(x @ self.params[0] + h @ self.params[1] + self.params[2])"""),
+    "course class": ("two-bias-cell", """
+class RNNCell:
+    def __init__(self, i, h, o):
+        self.Wh, self.Wy, self.bh, self.by = np.ones((h + i, h)), np.ones((h, o)), np.zeros((1, h)), np.zeros((1, o))
+    def forward(self, h_prev, x_t):
+        h = np.tanh(np.hstack([h_prev, x_t]) @ self.Wh + self.bh)
+        return h, softmax(h @ self.Wy + self.by, 1)"""),
+}  # fmt: skip
+
+
+def results(code, **settings):
+    module = type(np)("submission")
+    linecache.cache["submission.py"] = (0, None, (HEAD + code).splitlines(keepends=True), "submission.py")
+    exec(compile(HEAD + code, "submission.py", "exec"), vars(module))
+    return {result.symbol: result for result in rnnspec.check(module, profile="quick", **settings).results}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_convention_is_recognised(name):
+    variant, code = RIGHT[name]
+    assert [(result.variant, result.verdict) for result in results(code).values()] == [(variant, "pass")]
+
+
+@pytest.mark.parametrize(("code", "count"), [(CS231N, 4), (COURSERA, 2)])
+def test_a_course_file_passes_with_its_backward_passes(code, count):
+    assert [result.verdict for result in results(code).values()] == ["pass"] * count
+
+
+def test_a_known_signature_is_held_to_its_layout_and_told_in_its_own_names():
+    found = results(CS231N.replace("x @ Wx + prev_h @ Wh", "x @ Wx + prev_h @ Wh.T"))
+    assert found["rnn_step_forward"].diagnosis == "`Wh` is transposed."
+    assert found["rnn_step_backward"].verdict == "error"
+    assert "until rnn_step_forward" in found["rnn_step_backward"].message
+
+
+def test_a_wrong_readout_fails_the_forward_pass_and_does_not_excuse_the_backward_one():
+    found = results(COURSERA.replace('["by"], 0)', '["by"], 1)').replace(" * (1 - a * a)", ""))
+    assert "softmax is taken over the batch" in found["rnn_cell_forward"].diagnosis
+    assert "slope of tanh is missing" in found["rnn_cell_backward"].diagnosis
+
+
+def test_unknown_code_fails_on_a_near_miss():
+    (result,) = results("def step(x, h, W, U, b): return np.tanh(x @ W + h @ U) + b").values()
+    assert result.diagnosis == "`b` is added after tanh; it belongs inside."
+
+
+def test_unknown_code_that_takes_a_batch_is_held_to_it():
+    (result,) = results("def step(x, h, W, U, b): return np.tanh(x @ W + h[:1] @ U + b)").values()
+    assert result.diagnosis == "Rows are mixed: every row uses the first row of `h`."
+
+
+@pytest.mark.parametrize(
+    ("body", "seen"),
+    [
+        ("np.maximum(x @ W + h @ U + b, 0)", "ReLU"),
+        ("np.tanh(x @ W + h @ U.T + b)", "transposed"),
+        ("1 / 0", "ZeroDivision"),
+    ],
+)
+def test_what_might_be_meant_is_not_failed(body, seen):
+    (result,) = results(f"def step(x, h, W, U, b): return {body}").values()
+    assert result.verdict == "error"
+    assert seen in result.observed[0]
+    assert "return step(...)" in result.adapter
+
+
+def test_a_transposed_matrix_does_not_pass_as_another_order_of_arguments():
+    (result,) = results("def f(p, q, r, m, n): return np.tanh(p @ r + q @ m.T + n)").values()
+    assert "ambiguous" in result.observed[0]
+
+
+def test_a_class_cannot_pass_by_ignoring_a_bias_that_starts_at_zero():
+    (result,) = results("""
+class Cell:
+    def __init__(self, input_size, hidden_size):
+        self.W, self.U, self.b = np.ones((input_size, hidden_size)), np.eye(hidden_size), np.zeros(hidden_size)
+    def step(self, x, h): return np.tanh(x @ self.W + h @ self.U)""").values()
+    assert result.diagnosis == "`b` is missing from the sum."
+
+
+@pytest.mark.parametrize("body", ["pass", "return None, None", "raise NotImplementedError"])
+def test_a_stub_is_unfinished(body):
+    assert results(f"def rnn_step_forward(x, prev_h, Wx, Wh, b): {body}")["rnn_step_forward"].verdict == "unfinished"
+
+
+def module(detach):
+    class Cell(nn.Module):
+        def __init__(self, input_size, hidden_size, output_size):
+            super().__init__()
+            self.mix, self.out = nn.Linear(input_size + hidden_size, hidden_size), nn.Linear(hidden_size, output_size)
+
+        def forward(self, x, hidden):
+            hidden = torch.tanh(self.mix(torch.cat([x, hidden.detach() if detach else hidden], 1)))
+            return self.out(hidden), hidden
+
+    return Cell
+
+
+def test_autograd_catches_a_detached_state():
+    assert rnnspec.check(module(False), profile="quick")
+    (result,) = rnnspec.check(module(True), profile="quick").results
+    assert [rule.id for rule in result.broken] == ["autograd"]
+    assert "detach" in result.diagnosis
+    snippet = result.broken[0].counterexample.snippet
+    exec(snippet, {"Cell": module(False)})
+    with pytest.raises(AssertionError):
+        exec(snippet, {"Cell": module(True)})
+
+
+def test_a_module_with_the_interface_of_torch_s_layers_gets_their_options():
+    class Forgetful(nn.LSTM):
+        def forward(self, x, hx=None):
+            return super().forward(x, hx if self.num_layers == 1 else None)
+
+    (result,) = rnnspec.check(Forgetful, profile="quick").results
+    assert result.broken[0].id == "stack"
+    exec(result.broken[0].counterexample.snippet, {"Forgetful": nn.LSTM})

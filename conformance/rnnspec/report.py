@@ -72,7 +72,7 @@ class Result:
     @property
     def name(self) -> str:
         """The target and the symbol together, as printed."""
-        named = self.symbol is None or self.target.endswith(":" + self.symbol.partition("[")[0])
+        named = self.symbol is None or f":{self.target}".endswith(":" + self.symbol.partition("[")[0])
         cell = "".join((self.symbol or "").partition("[")[1:])
         return self.target + cell if named else f"{self.target}:{self.symbol}"
 

@@ -18,6 +18,7 @@ from rnnspec.variants import Outputs, Variant
 Move = Callable[[Array], Array]
 ORIENTATION = "orientation"
 HALVES = ("float16", "bfloat16")
+UPPER_UNITS = ("_l1", "_l2", "_reverse")
 RESHAPES: list[Move] = [
     lambda values: values.reshape(len(values), values.shape[2], -1).swapaxes(1, 2),
     lambda values: values.swapaxes(1, 2).reshape(values.shape),
@@ -59,6 +60,10 @@ class Altered(Variant):
 
 def _moved(names: list[str], move: Move) -> Callable[[Case], Case]:
     return lambda case: case.changed({name: move(case.arrays[name]) for name in names if name in case.arrays})
+
+
+def _zeroed(*roles: str) -> Callable[[Case], Case]:
+    return lambda case: _moved(case.named(*roles), np.zeros_like)(case)
 
 
 def _exchanged(first: str, second: str, both: bool, case: Case) -> Case:
@@ -114,12 +119,12 @@ def _operands(case: Case) -> Iterator[NearMiss]:
         yield NearMiss(cause, "initial-state" if starts else "formula", before=_moved([name], np.zeros_like))
         yield NearMiss(f"`{name}` is counted twice.", before=_moved([name], lambda values: 2 * values))
         yield NearMiss(f"`{name}` has the wrong sign.", before=_moved([name], np.negative))
-    yield NearMiss("The biases have no effect.", before=_moved(case.named("bias"), np.zeros_like))
+    yield NearMiss("The biases have no effect.", before=_zeroed("bias"))
     yield NearMiss(
         "The biases are averaged; they should be added.", before=_moved(case.named("bias"), lambda each: each / 2)
     )
     cause = "The initial states are ignored: the sequence starts from zeros."
-    yield NearMiss(cause, "initial-state", before=_moved(case.named("state", "memory"), np.zeros_like))
+    yield NearMiss(cause, "initial-state", before=_zeroed("state", "memory"))
     for name in case.named("bias"):
         yield NearMiss(
             f"The first entry of `{name}` is used for every unit.",
@@ -154,7 +159,7 @@ def _cut(bits: int, values: Array) -> Array:
 
 
 def _precision(case: Case) -> Iterator[NearMiss]:
-    groups = {f"`{name}` is": [name] for name in case.arrays}
+    groups = {f"`{name}` is": [name] for name in case.arrays if not name.endswith(UPPER_UNITS)}
     groups |= {"the weights are": case.named("weights", "recurrent"), "the arguments are": list(case.arrays)}
     for phrase, names in groups.items():
         for dtype in HALVES:
@@ -170,6 +175,7 @@ def _precision(case: Case) -> Iterator[NearMiss]:
 
 def _rows(case: Case) -> Iterator[NearMiss]:
     names = [operand.name for operand in case.operands if "N" in operand.shape]
+    alone = {f"`{name}`": [name] for name in names if not name.endswith(UPPER_UNITS)}
     moves: dict[str, Move] = {
         "every row uses the first row of {}": lambda values: values[..., :1, :] + 0 * values,
         "every row uses the last row of {}": lambda values: values[..., -1:, :] + 0 * values,
@@ -179,7 +185,7 @@ def _rows(case: Case) -> Iterator[NearMiss]:
         "only the first row gets {}": lambda values: values * (np.arange(values.shape[-2]) == 0)[:, None],
         "each row uses the previous row of {}": lambda values: np.roll(values, 1, -2),
     }
-    for phrase, chosen in {**{f"`{name}`": [name] for name in names}, "the batch": names}.items() if names else ():
+    for phrase, chosen in {**alone, "the batch": names}.items() if names else ():
         for cause, move in moves.items():
             yield NearMiss(f"Rows are mixed: {cause.format(phrase)}.", "rows-independent", before=_moved(chosen, move))
 

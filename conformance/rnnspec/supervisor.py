@@ -92,6 +92,7 @@ class Supervisor:
             try:
                 return self._watch(job, child, memory, family)
             finally:
+                family += family_of(child.pid) if child.poll() is None else []
                 child.kill()
                 end_descendants(family, str(folder), started)
 
@@ -108,12 +109,21 @@ class Supervisor:
                 last, since, self.doing = (entry, doing, phase), now, f"{job.target}: {phase}"
             elif now - since > (allowed := timeout if doing == CALLING else max(timeout, PATIENCE)):
                 return f"It hangs: no result came within {allowed:g} seconds."
+            if now - counted > 0.5:
+                family[:], counted = family_of(child.pid), now
             with suppress(psutil.Error):
-                if now - counted > 0.5:
-                    family[:], counted = [process := psutil.Process(child.pid), *process.children(recursive=True)], now
                 if sum(each.memory_info().rss for each in family) > MEMORY:
                     return f"It runs out of memory: it took more than {MEMORY >> 30} GB."
         return f"It crashes or exits: the process ended with status {child.returncode}."
+
+
+def family_of(pid: int) -> list[Any]:
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return [process, *process.children(recursive=True)]
+    return []
 
 
 def end_descendants(known: Sequence[Any], mark: str, started: float = 0) -> None:

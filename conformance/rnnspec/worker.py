@@ -14,7 +14,7 @@ from rnnspec.examination import Examination, quietly
 from rnnspec.jobs import JOB, OUTCOME, PULSE, Job
 from rnnspec.report import Result
 from rnnspec.settings import Settings
-from rnnspec.supervisor import MARK, end_descendants
+from rnnspec.supervisor import end_descendants, family_of
 from rnnspec.targets import symbols
 from rnnspec.targets.errors import Unloadable
 from rnnspec.targets.pulse import Pulse
@@ -72,9 +72,7 @@ def _leave_with_parent(pipe: int, folder: Path, leaving: threading.Lock) -> None
     os.read(pipe, 1)
     with leaving:
         try:
-            import psutil
-
-            end_descendants(psutil.Process().children(recursive=True), os.environ[MARK])
+            end_descendants(family_of(os.getpid()), str(folder))
             shutil.rmtree(folder, ignore_errors=True)
         finally:
             os._exit(1)
@@ -102,4 +100,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]))

@@ -198,7 +198,10 @@ def _listed(declared: dict[str, Any], key: str, known: Any) -> list[str]:
     if not isinstance(values, list):
         raise UsageError(f"The greeting's {key} must be a list.")
     for value in values:
-        one_of(f"entry in the greeting's {key},", str(value).partition(":")[0], known)
+        entry, _, gates = str(value).partition(":") if key == "zeros" else (str(value), "", "")
+        one_of(f"entry in the greeting's {key},", entry, known)
+        if not set(gates) <= set("".join(GATES.values())):
+            raise UsageError(f"The greeting's zeros name a gate that no cell has, in {value!r}.")
     return values
 
 
@@ -218,9 +221,11 @@ def _offer(name: str, cell: str, declared: dict[str, Any], precision: str) -> Ca
     for key, value in conventions_in(declared).items():
         one_of(f"{key} in the greeting,", str(value), map(str, CONVENTIONS[key]))
     every = [operand.name for operand in spec.outputs("")]
-    outputs = _listed(declared, "outputs", every) or every
+    outputs = [each for each in _listed(declared, "outputs", every) or every if not layered or each in outputs_of(cell)]
+    if not outputs:
+        raise UsageError(f"The greeting declares no output that the cell {cell!r} has.")
     abilities = Abilities(
-        outputs=tuple(each for each in outputs if not layered or each in outputs_of(cell)),
+        outputs=tuple(outputs),
         options=tuple(_listed(declared, "options", OPTION_RULES)),
         zeros=tuple(_listed(declared, "zeros", spec.named("state", "memory", "bias"))),
         fixed=_sizes(declared, "fixed", name),

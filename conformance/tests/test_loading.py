@@ -1,0 +1,123 @@
+"""Files as people write and save them. Only what a cell needs is run, and nothing is repaired."""
+
+import pytest
+
+from workspace import RIGHT, SUM, cell, notebook
+
+DEMO = "\nraise SystemExit('the demo ran')\n"
+DOWNLOAD = "\ndef download():\n    raise OSError('no network')\n\ndata = download()\nprint(data.shape)\n"
+TANH = "import numpy as np\n\ndef squash(z):\n    return np.tanh(z)\n"
+
+
+def using(activation, above):
+    return cell(f"return {activation}({SUM})", above)
+
+
+SUPPORT = {
+    "maths.py": TANH + DOWNLOAD,
+    "quiet.py": TANH,
+    "relay.py": "import quiet\n",
+    "bare/__init__.py": "",
+    "bare/maths.py": TANH + DEMO,
+    "shadow/__init__.py": "from .squash import squash\n",
+    "shadow/squash.py": TANH + DEMO,
+    "listed/__init__.py": "from . import maths\n",
+    "listed/maths.py": TANH + DEMO,
+    "unfinished.py": "def squash(z:\n",
+    "bare/dotted.py": RIGHT + DEMO,
+}
+PASSING = {
+    "demos.py": "import not_installed\nimport numpy as np, missing\n" + RIGHT + DOWNLOAD + "rnn_cell_forward(1)" + DEMO,
+    "guard.py": RIGHT + "if __name__ == '__main__':\n    np = None\n",
+    "stores.py": using(
+        "table['f'](steps[0])",
+        "import numpy as np\ntable, steps = {}, []\ntable['f'] = lambda f: f\n"
+        "def prepare():\n    steps.append(np.tanh)\nprepare()",
+    ),
+    "redefined.py": cell("return x") + RIGHT,
+    "colab.py": "!pip install numpy \\\n  torch\n%matplotlib inline\n" + RIGHT,
+    "book.ipynb": notebook(
+        "%load_ext autoreload\nimport numpy as np\nfiles = !ls\nnp.tanh?",
+        "%%bash\nexit 1",
+        "this cell is not Python",
+        "%%time\n" + cell(above=""),
+        DOWNLOAD,
+    ),
+    "sibling.py": using("squash", "from maths import squash, absent"),
+    "sibling_module.py": using("m.squash", "import maths as m"),
+    "whole_module.py": using("getattr(quiet, 'squash')", "import quiet"),
+    "relayed_module.py": using("quiet.squash", "from relay import *"),
+    "late_import.py": cell(f"import quiet\nreturn quiet.squash({SUM})", ""),
+    "stars.py": using("squash", "from not_installed import *\nfrom math import *\nfrom maths import *"),
+    "package.py": using("maths.squash", "from bare import *\nfrom bare import maths"),
+    "package_function.py": using("squash", "from shadow import squash"),
+    "package_module.py": using("maths.squash", "from listed import maths"),
+    "bare/relative.py": using("squash", "from .maths import squash"),
+    "bare/absolute.py": using("squash", "from bare.maths import squash"),
+    "bom and crlf.py": b"\xef\xbb\xbf" + RIGHT.replace("\n", "\r\n").encode(),
+    "déclaré.py": f"# coding: latin-1\nname = 'Zoë'\n{RIGHT}".encode("latin-1"),
+    "numpy.py": RIGHT,
+}
+FAILING = {
+    "never_imported.py": (cell(above=""), "fail", "never_imported.py, line 4: return np.tanh("),
+    "never_defined.py": (using("f", "f = np.tanh"), "fail", "never_defined.py, line 1: f = np.tanh"),
+    "uninstalled.py": (using("nope.tanh", "import nope"), "error", "needs the package 'nope'"),
+    "uninstalled_late.py": (cell("import nope", ""), "error", "needs the package 'nope'"),
+    "uninstalled_star.py": (using("tanh", "from nope import *"), "error", "needs the package 'nope'"),
+    "needs_download.py": (using("data", DOWNLOAD), "error", "OSError: no network"),
+    "broken_sibling.py": (using("squash", "from unfinished import squash"), "error", "In unfinished.py: Syntax error"),
+    "broken_cell.ipynb": (notebook("import numpy as np", cell("return (", "")), "error", "SyntaxError"),
+    "unrelated.py": ("def add(a, b):\n    return a + b\n", "error", "Nothing in it was recognised"),
+}
+UNREADABLE = {
+    "empty.py": ("", "The file is empty"),
+    "binary.py": (b"\x7fELF\0\1", "The file is binary"),
+    "undeclared.py": ("name = 'Zoë'".encode("latin-1"), "not text in UTF-8"),
+    "oversized.py": ("#" * 2**21, "larger than the limit of 1 MB"),
+    "broken.py": (RIGHT.replace("):", ")"), "Syntax error on line 3"),
+    "nested.py": ("x = " + "-" * 100_000 + "1", "nested too deeply"),
+    "cut.ipynb": (notebook(RIGHT)[:-20], "not a Jupyter notebook"),
+    "all_broken.ipynb": (notebook("", "def f(:"), "In cell 2: Syntax error on line 1"),
+}
+ABSENT = {
+    "absent.py": "There is no such file.",
+    "nunpy": "Did you mean 'numpy'?",
+    "guard.py:rnn_cell_foward": "Did you mean 'rnn_cell_forward'?",
+}
+DOTTED = "bare.dotted:rnn_cell_forward"
+
+
+@pytest.fixture(scope="module")
+def checked(module_workspace):
+    faulty = {name: row[0] for name, row in (FAILING | UNREADABLE).items()}
+    return module_workspace.write(SUPPORT | PASSING | faulty).check(*PASSING, *faulty, *ABSENT, DOTTED)
+
+
+@pytest.mark.parametrize("name", [*PASSING, DOTTED])
+def test_it_passes_as_the_plain_file_does(checked, name):
+    assert (checked[name]["verdict"], checked[name]["message"]) == ("pass", None)
+    assert checked[name]["cases"] == checked["guard.py"]["cases"]
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_what_is_missing_is_named(checked, name):
+    _, verdict, message = FAILING[name]
+    assert checked[name]["verdict"] == verdict
+    assert message in str(checked[name])
+
+
+@pytest.mark.parametrize(("name", "message"), ({name: row[1] for name, row in UNREADABLE.items()} | ABSENT).items())
+def test_an_unreadable_target_gets_one_line(checked, name, message):
+    lines = checked.out.splitlines()
+    (at,) = [at for at, line in enumerate(lines) if line.startswith(f"ERROR  {name} ")]
+    assert checked[name]["verdict"] == "error"
+    assert message in lines[at]
+    assert lines[at + 1][:1].strip()
+
+
+def test_an_unrecognised_file_gets_an_adapter(checked):
+    assert "def rnn_cell_forward(" in checked["unrelated.py"]["adapter"]
+
+
+def test_no_cache_is_left_beside_the_code(checked, module_workspace):
+    assert not [name for name in module_workspace.files() if "__pycache__" in name or ".hypothesis" in name]

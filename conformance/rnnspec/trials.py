@@ -82,7 +82,7 @@ class Trial:
         for name, ball in balls.items():
             if (wrong := ball.excludes(outputs[name])).any():
                 raise mismatch("value", f"{name} differs from the formula.", case, name, outputs[name], ball, wrong)
-            if self.precision.activation_error and not ball.step:
+            if self.precision.activation_error:
                 errors = np.abs(outputs[name] - ball.mid)[(ball.radius < NARROW) & (np.abs(ball.mid) <= 1)]
                 self.largest_error = errors.max(initial=self.largest_error)
 

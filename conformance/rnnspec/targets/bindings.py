@@ -68,7 +68,7 @@ class Binding:
         if self.method:
             held = f" with {listed(self.sets)}" if self.sets else ""
             call = f"{symbol}({listed(self.built)}){held}; {self.method}({listed(self.takes)})"
-        gives = ", ".join(layout or "_" for layout in self.gives.values())
+        gives = ", ".join(layout or "(not judged)" for layout in self.gives.values())
         chosen = "".join(f", {name} {value}" for name, value in self.options.items() if name != "cell")
         return f"{call} -> {gives}; {self.family}, {self.container}{chosen}"
 

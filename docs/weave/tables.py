@@ -1,0 +1,78 @@
+"""Tables made from data: the known conventions, and the framework matrix."""
+
+import ast
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+from rnnspec.targets.conventions import ROWS
+from rnnspec.targets.subjects import OPTION_RULES
+
+ROOT = Path(__file__).parents[2]
+MARKS = {"pass": "✓", "fail": "✗"}
+
+
+def _table(head: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join("| " + " | ".join(row) + " |" for row in (head, ["---"] * len(head), *rows))
+
+
+def conventions() -> str:
+    def known_by(name: str | None, takes: Iterable[str], sets: Iterable[str]) -> str:
+        attributes = ", ".join(dict.fromkeys(f"`{path.partition('.')[0]}`" for path in sets))
+        return f"`{name}({', '.join(takes)})`" if name else f"A class with {attributes}"
+
+    rows = [
+        (row.binding.family, known_by(row.name, row.binding.takes, row.binding.sets), row.binding.variant)
+        for row in ROWS
+    ]
+    return _table(["Convention", "Known by", "Variant"], map(list, dict.fromkeys(rows)))
+
+
+def _mark(statuses: list[tuple[str, str]]) -> str:
+    """`statuses` has a cell's name and how it did."""
+    for status in ("fail", "pass"):
+        if cells := [cell for cell, each in statuses if each == status]:
+            mark = MARKS[status] + (f" {', '.join(cells)}" if len(cells) < len(statuses) else "")
+            return f"[{mark}](#deviations)" if status == "fail" else mark
+    return "–"
+
+
+def matrix() -> str:
+    frameworks = json.loads((ROOT / "docs" / "matrix.json").read_text())["frameworks"]
+
+    def marks(dtype: str, rules: Any) -> list[str]:
+        found = []
+        for framework in frameworks.values():
+            statuses = []
+            for row in framework["results"]:
+                ran = [status for rule, status in row["rules"].items() if rules(rule) and status != "skipped"]
+                if row["variant"] == "layer" and row["dtype"] == dtype and ran:
+                    cell = row["symbol"].removeprefix("layer[").removesuffix("]").upper()
+                    statuses.append((cell, "fail" if "fail" in ran else "pass" if "pass" in ran else "unsupported"))
+            found.append(_mark(statuses))
+        return found
+
+    rows = [
+        [
+            "Version",
+            *(next(iter(framework["versions"].values())).partition("+")[0] for framework in frameworks.values()),
+        ]
+    ]
+    rows.append(["float32, no options", *marks("float32", lambda rule: rule not in OPTION_RULES)])
+    for option in (*OPTION_RULES, "combined-options"):
+        page = "gru-cell" if option == "reset" else "layer"
+        rows.append([f"[`{option}`](spec/{page}.md#{option})", *marks("float32", option.__eq__)])
+    rows += [[dtype, *marks(dtype, bool)] for dtype in ("float64", "float16", "bfloat16")]
+    return _table(["", *frameworks], rows)
+
+
+def deviations() -> str:
+    blocks = []
+    for path in sorted((ROOT / "impls" / "deviations").glob("*/*.py")):
+        code = path.read_text(encoding="utf-8")
+        summary = (ast.get_docstring(ast.parse(code)) or "").splitlines()[0]
+        script = indent(f"```python\n{code}```", "    ")
+        blocks.append(f'??? failure "{summary}"\n\n    `{path.relative_to(ROOT).as_posix()}`\n\n{script}\n')
+    return "\n".join(blocks)

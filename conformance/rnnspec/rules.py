@@ -162,7 +162,9 @@ def _needs_cell(*cells: str) -> Callable[[Source], str | None]:
 def _needs_option(rule: str, source: Source) -> str | None:
     if rule in option_cases.ONLY_FOR and (other := _needs_cell(option_cases.ONLY_FOR[rule])(source)):
         return other
-    return None if rule in source.subject.abilities.options else NO_OPTION
+    if rule in source.subject.abilities.options:
+        return None
+    return NO_OPTION if "T" in source.subject.variant.page.largest else "it is a cell without this option"
 
 
 def _needs_options(source: Source) -> str | None:

@@ -76,7 +76,8 @@ class Variant:
         given: dict[str, Any] = {**balls, "options": options}
         if "units" in wanted:
             given["units"] = [[_unit(balls, suffix) for suffix in level] for level in options.suffixes]
-        results = function(*map(given.get, wanted))
+        chosen = options.nonlinearity != "tanh" and "tanh" in function.__code__.co_varnames
+        results = function(*map(given.get, wanted), *[formulas.activation(options.nonlinearity, None)] * chosen)
         return results if isinstance(results, tuple) else (results,)
 
 

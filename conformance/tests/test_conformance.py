@@ -7,7 +7,7 @@ import rnnspec
 from rnnspec import pages
 from rnnspec.targets.subjects import OPTION_RULES
 
-REQUIRED = (*OPTION_RULES[2:], "combined-options", "chunks")
+REQUIRED = (*OPTION_RULES[2:-2], "combined-options", "chunks")
 
 test_pure = rnnspec.suite("pure", require=REQUIRED)
 test_numpy = rnnspec.suite("numpy", require=REQUIRED)

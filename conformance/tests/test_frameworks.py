@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 import rnnspec
 from rnnspec.cli import main
@@ -28,6 +29,15 @@ def test_torch_s_modules_pass_with_every_option_that_they_have(dtype):
     report = rnnspec.check("torch-nn", dtype=dtype, require=options, profile="quick")
     assert report, report
     assert len(report.results) == 6
+
+
+def test_a_cell_that_ignores_its_nonlinearity_fails():
+    class AlwaysTanh(torch.nn.RNNCell):
+        def __init__(self, input_size, hidden_size, bias=True, nonlinearity="tanh"):
+            super().__init__(input_size, hidden_size, bias)
+
+    (result,) = rnnspec.check(AlwaysTanh, profile="quick").results
+    assert result.diagnosis == "The option `nonlinearity` is accepted and ignored."
 
 
 def test_any_onnx_back_end_is_a_target_and_a_refused_option_fails_only_if_required(monkeypatch):

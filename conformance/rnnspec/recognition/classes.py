@@ -8,10 +8,10 @@ from rnnspec.recognition import probing, schemes, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, is_near_miss
 from rnnspec.recognition.slots import Slot
 from rnnspec.targets import conventions
-from rnnspec.targets.bindings import Binding, parameter_names
+from rnnspec.targets.bindings import Binding, Bound, is_module, parameter_names
 from rnnspec.targets.errors import Unloadable, exception_text, missing_package
-from rnnspec.targets.layers import TorchLayer, torch_cell
 from rnnspec.targets.subjects import Subject, evaluate
+from rnnspec.targets.torch_modules import TorchCell, TorchLayer, torch_cell
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -70,6 +70,8 @@ def _known(candidate: Candidate, base: Binding, names: list[str], required: int,
     if not fitting:
         return None
     fit, found = candidate.choose(fitting)
+    if isinstance(found, Bound) and found.binding.family == conventions.TORCH and is_module(candidate.code):
+        found = TorchCell(found)
     return found if fit >= Fit.FITS or (fit == Fit.RAISES and is_near_miss(found)) else None
 
 

@@ -10,7 +10,11 @@ from rnnspec.reports import one_line, printable
 COLOURS = {"PASS": 32, "FAIL": 31, "STALE": 31, "KNOWN": 33, "UNFINISHED": 33, "ERROR": 35}
 WIDTH = 110
 OBVIOUS_BINDINGS = ("variant's signature", "full form", "protocol 1", "torch.nn")
-NOT_APPLICABLE = ("it is for another kind of cell", "it is not a plain torch module")
+NOT_APPLICABLE = (
+    "it is for another kind of cell",
+    "it is not a plain torch module",
+    "it is a cell without this option",
+)
 
 
 def label(result: Result) -> str:

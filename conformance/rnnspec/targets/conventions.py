@@ -47,6 +47,7 @@ FORWARD = {"cell-backward": "two-bias-cell", "layer-backward": "layer"}
 GRU, LSTM = {"cell": "gru"}, {"cell": "lstm"}
 WEIGHTS = "weight_ih; weight_hh; bias_ih; bias_hh"
 GRADIENTS = "grad_weight_ih; grad_weight_hh; grad_bias_ih; grad_bias_hh"
+TORCH = "torch.nn"
 SPEC = "the variant's signature"
 
 BY_COLUMN = "Wx=weight_ih.T; Wh=weight_hh.T; b=bias_ih"
@@ -123,9 +124,9 @@ ROWS = [
     _class("name tutorial", "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "log_probabilities; h"),
     _class("name tutorial", "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "logits; h"),
     _class("name tutorial", "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "probabilities; h"),
-    _class("torch.nn", "two-bias-cell", WEIGHTS, "x; hx=h_prev", "h"),
-    _class("torch.nn", "gru-cell", WEIGHTS, "x; hx=h_prev", "h", options=GRU),
-    _class("torch.nn", "lstm-cell", WEIGHTS, "x; hx=(h_prev, c_prev)", "h; c", options=LSTM),
+    _class(TORCH, "two-bias-cell", WEIGHTS, "x; hx=h_prev", "h"),
+    _class(TORCH, "gru-cell", WEIGHTS, "x; hx=h_prev", "h", options=GRU),
+    _class(TORCH, "lstm-cell", WEIGHTS, "x; hx=(h_prev, c_prev)", "h; c", options=LSTM),
     _class("course class", "two-bias-cell", "W_ih=weight_ih; W_hh=weight_hh; b_ih=bias_ih; b_hh=bias_hh",
            "x; h=h_prev", "h"),
     _class("course class", "two-bias-cell",
@@ -138,7 +139,7 @@ ROWS = [
 def alternatives(binding: Binding) -> Iterator[Binding]:
     """The binding under each convention that a signature leaves open."""
     yield binding
-    if binding.cell == "gru" and binding.family != "torch.nn":
+    if binding.cell == "gru" and binding.family != TORCH:
         yield replace(binding, options={**binding.options, "reset": "before"})
 
 

@@ -1,0 +1,155 @@
+"""Classes with the interfaces of torch.nn's recurrent cells and layers."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rnnspec.cases import Case
+from rnnspec.options import GATES, Options
+from rnnspec.precisions import Array, Precision
+from rnnspec.targets.bindings import Binding, Bound, is_module, parameters
+from rnnspec.targets.layers import UNIT, calls_of, layout_of, outputs_of
+from rnnspec.targets.pulse import Pulse
+from rnnspec.targets.subjects import OPTION_RULES, Abilities, Arguments, Subject
+from rnnspec.variants import variant
+
+
+class TorchCell(Bound):
+    """A class that is built and called as `torch.nn.RNNCell`, `GRUCell` and `LSTMCell` are, with their options."""
+
+    def __init__(self, plain: Bound) -> None:
+        super().__init__(plain.symbol, plain.target, plain.binding, plain.pulse, plain.demanded)
+        self.abilities = replace(self.abilities, options=("relu", "omitted-state", "omitted-biases"))
+        self.by_options = {self.options: plain}
+
+    def _with(self, options: Options) -> Bound:
+        if options not in self.by_options:
+            built, sets, takes = dict(self.binding.built), dict(self.binding.sets), dict(self.binding.takes)
+            if options.nonlinearity != self.options.nonlinearity:
+                built["nonlinearity"] = repr(options.nonlinearity)
+            if options.omit_biases:
+                built["bias"] = "False"
+                del sets["bias_ih"], sets["bias_hh"]
+            if options.omit_state:
+                takes.popitem()
+            binding = replace(self.binding, built=built, sets=sets, takes=takes)
+            self.by_options[options] = Bound(self.symbol, self.target, binding, self.pulse, self.demanded)
+        return self.by_options[options]
+
+    def arguments(self, case: Case, saved: Mapping[str, Array], precision: Precision) -> Iterator[Arguments]:
+        return self._with(case.options).arguments(case, saved, precision)
+
+    def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
+        return self._with(case.options).call(arguments, case, precision)
+
+    def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
+        return self._with(case.options).code(arguments, case, precision)
+
+
+class TorchLayer(Subject):
+    """A class that is built and called as `torch.nn.RNN`, `GRU` and `LSTM` are. It is driven by the snippet's code."""
+
+    def __init__(self, symbol: str, code: Any, cell: str, pulse: Pulse) -> None:
+        abilities = Abilities(outputs_of(cell), OPTION_RULES, autograd=cell == "rnn", packages=("torch",))
+        description = f"{symbol}(D, H, ...)(x, hx) -> y, h_n; torch.nn's layers, tensors"
+        super().__init__(variant("layer"), Options(cell=cell), abilities, symbol, description, pulse)
+        self.target = code
+        sets = {f"{name}_l0": name for name in UNIT[:4]}
+        built = dict(zip(self._size_names(), "DH"))
+        binding = Binding("layer", "", {"x": "x", "hx": "h0[None]"}, {"result[0]": "y"}, built, sets, "__call__")
+        self.plain = Bound(symbol, code, replace(binding, container="tensors"), pulse, demanded=True)
+        self.built: tuple[str, Any] = ("", None)
+
+    def _size_names(self) -> list[str]:
+        return [each.name for each in parameters(self.target)][:2] or ["input_size", "hidden_size"]
+
+    def converter(self, case: Case, precision: Precision) -> Callable[[Array], Any]:
+        return self.plain.converter(case, precision)
+
+    def arguments(self, case: Case, saved: Mapping[str, Array], precision: Precision) -> Iterator[Arguments]:
+        if case.named("upstream"):
+            yield from self.plain.arguments(case, saved, precision)
+            return
+        suffixes = [(level, suffix) for level, names in enumerate(case.options.suffixes) for suffix in names]
+        for arrays in calls_of(case):
+            weights = {
+                f"{name}_l{level}{'_reverse' * suffix.endswith('_reverse')}": arrays[name + suffix]
+                for level, suffix in suffixes
+                for name in UNIT[:4]
+                if name + suffix in arrays
+            }
+            states = {name: [arrays[name + suffix] for _, suffix in suffixes] for name in UNIT[4:] if name in arrays}
+            yield {"x": arrays["x"], "weights": weights, **{name: np.array(each) for name, each in states.items()}}
+
+    def _building(self, case: Case, precision: Precision) -> str:
+        options = case.options
+        lacking = {"direction": "reverse", "reset": "before"}.items() & options.differences(self.options).items()
+        if lacking or options.clip or options.activations:
+            raise NotImplementedError("torch.nn's layers have no such option")
+        chosen = {
+            "num_layers": options.layers > 1 and options.layers,
+            "bidirectional": options.directions == 2,
+            "batch_first": options.batch_first,
+            "nonlinearity": options.nonlinearity != "tanh" and options.nonlinearity,
+        }
+        keywords = "".join(f", {name}={value!r}" for name, value in chosen.items() if value)
+        keywords += ", bias=False" * options.omit_biases
+        return f"({case.sizes['D']}, {case.sizes['H']}{keywords}).eval().to(torch.{precision.name})"
+
+    def _calling(self, case: Case) -> list[str]:
+        options = case.options
+        state = "" if options.omit_state else ", (h0, c0)" if options.cell == "lstm" else ", h0"
+        lines = ["for name, value in weights.items():", "    cell.get_parameter(name).data.copy_(value)"]
+        if not options.lengths:
+            return [*lines, f"result = cell(x{state})"]
+        first, steps = options.batch_first, case.sizes["T"]
+        return [
+            *lines,
+            f"x = torch.nn.utils.rnn.pack_padded_sequence(x, {list(options.lengths)}, {first}, enforce_sorted=False)",
+            f"y, final = cell(x{state})",
+            f"result = torch.nn.utils.rnn.pad_packed_sequence(y, {first}, total_length={steps})[0], final",
+        ]
+
+    def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
+        import torch
+
+        if case.named("upstream"):
+            return self.plain.call(arguments, case, precision)
+        building = self._building(case, precision)
+        if self.built[0] != building:
+            self.built = building, eval("target" + building, {"target": self.target, "torch": torch})
+        names = {**arguments, "cell": self.built[1], "torch": torch}
+        with torch.no_grad():
+            exec(_compiled("\n".join(self._calling(case))), names)
+        return names["result"]
+
+    def places(self, case: Case) -> Mapping[str, str]:
+        if case.named("upstream"):
+            return self.plain.places(case)
+        finals = {"result[1][0]": "h_n", "result[1][1]": "c_n"} if self.options.cell == "lstm" else {"result[1]": "h_n"}
+        return {"result[0]": layout_of("y", case.options), **finals}
+
+    def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
+        if case.named("upstream"):
+            return self.plain.code(arguments, case, precision)
+        built = f"cell = {self.symbol}{self._building(case, precision)}"
+        return [*(f"{name} = {code}" for name, code in arguments.items()), built, *self._calling(case)]
+
+
+@lru_cache(64)
+def _compiled(lines: str) -> Any:
+    return compile(lines, "<binding>", "exec")
+
+
+def torch_cell(code: Any, pulse: Pulse) -> str | None:
+    """The cell of a class that has torch.nn.RNN's interface."""
+    if not is_module(code):
+        return None
+    try:
+        rows, _ = pulse.enter(code, 2, 1).get_parameter("weight_ih_l0").shape
+    except Exception:
+        return None
+    return next((cell for cell, gates in GATES.items() if len(gates) == rows), None)

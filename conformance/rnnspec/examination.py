@@ -151,7 +151,13 @@ class Examination:
         for wanted in like:
             name, held = wanted["name"], wanted["binding"] and Binding(**wanted["binding"])
             if name in symbols:
-                found = self.symbol(symbols[name], named=True, held=held)
+                # A starter file is often handed in beside the work, so a stub gives way to the next file's symbol.
+                for symbol in [each[name] for each in files if name in each and each[name].plausible] or [
+                    symbols[name]
+                ]:
+                    found = self.symbol(symbol, named=True, held=held)
+                    if not found or any(result.verdict != "unfinished" for result in found):
+                        break
                 results += found or [replace(self.unrecognised(name), variant=wanted["variant"])]
             elif found := self._renamed(spare, wanted, held):
                 results += found

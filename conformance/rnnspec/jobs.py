@@ -19,6 +19,8 @@ class Job:
     """Further folders in which to look for what the code imports."""
     like: list[dict[str, Any]] = field(default_factory=list)
     """A solution's symbols, for a submission."""
+    solution: str = ""
+    """The solution's file, which a submission must not import."""
     dry: bool = False
     optional: bool = False
     """It may be a course's helper file: if it holds no cell, it gets no result."""

@@ -97,4 +97,4 @@ def submissions(typed: str, base: Path, solution: Path, like: list[dict[str, Any
             files = sorted(code_files(entry), key=lambda file: len(file.parts)) if entry.is_dir() else [entry]
             optional = _supports(entry, imported) or _is_copy(entry, solution.parent / entry.name)
             shown, roots = _shown(typed, entry, folder), _absolute(entry, folder, solution.parent)
-            yield Job(shown, "submission", _absolute(*files), roots=roots, like=like, optional=optional)
+            yield Job(shown, "submission", _absolute(*files), None, roots, like, str(solution), optional=optional)

@@ -24,7 +24,7 @@ def _submission(job: Job, examination: Examination, roots: list[Path]) -> list[R
     files, unreadable = [], []
     for path in map(Path, job.where):
         try:
-            files.append(symbols.in_file(path, examination.pulse, roots))
+            files.append(symbols.in_file(path, examination.pulse, roots, Path(job.solution)))
         except Unloadable as error:
             if len(job.where) == 1 or str(error) != symbols.EMPTY:
                 unreadable.append(f"{path.name}: {error}")

@@ -19,6 +19,7 @@ SUBMISSIONS = {
     "ada.py": (cell(f"return squash({SUM})", "import numpy as np\nfrom course import squash") + LAYER, "pass pass"),
     "bo.py": (WRONG + "# I had help from broken and from empty\n", "fail unfinished"),
     "broken.py": ("def rnn_cell_forward(:\n", "error error"),
+    "copy.py": ("from solution import rnn_cell_forward", "error unfinished"),
     "crash.py": (cell("os._exit(1)", "import os"), "fail unfinished"),
     "empty.py": ("", "error error"),
     "numpy.py": ("def (", "error error"),
@@ -28,7 +29,12 @@ SUBMISSIONS = {
     "zipped.zip": (b"PK\3\4\0\0", "error error"),
     FORMULA: (cell("raise ValueError('a;=cmd()')"), "fail unfinished"),
 }
-SUBFOLDERS = {"Zoë Li/src/cell.py": RIGHT, "Zoë Li/src/__init__.py": "", "nothing/notes.txt": ""}
+SUBFOLDERS = {
+    "Zoë Li/starter.py": STUB,
+    "Zoë Li/src/cell.py": RIGHT,
+    "Zoë Li/src/__init__.py": "",
+    "nothing/notes.txt": "",
+}
 NO_ROW = {"course.py": COURSE, "plots.py": "x = 1", "README.md": "", "__MACOSX/a.py": "", "feedback/old.txt": ""}
 EXPECTED = {name: row[1] for name, row in SUBMISSIONS.items()}
 EXPECTED |= {"Zoë Li": "pass unfinished", "nothing": "unfinished unfinished"}

@@ -23,6 +23,7 @@ FAILING = {
     "prints.py": ("while True:\n    print('x' * 999)\n    os.write(2, b'y')\n    time.sleep(1e-4)", "It hangs"),
     "spawns.py": (SPAWN + "time.sleep(600)", "It hangs"),
     "exits.py": ("sys.exit(0)", "It exits the program"),
+    "cancels.py": ("raise GeneratorExit", "It raises GeneratorExit"),
     "vanishes.py": ("os._exit(0)", "the process ended with status 0"),
     "segfaults.py": ("ctypes.string_at(0)", "the process ended with status -11"),
     "segfaults_when_wide.py": (f"return ctypes.string_at(0) if len(bias_ih) > 20 else np.tanh({SUM})", "status -11"),

@@ -16,6 +16,7 @@ def using(activation, above):
 SUPPORT = {
     "maths.py": TANH + DOWNLOAD,
     "quiet.py": TANH,
+    "elsewhere/far.py": TANH,
     "relay.py": "import quiet\n",
     "bare/__init__.py": "",
     "bare/maths.py": TANH + DEMO,
@@ -37,12 +38,15 @@ PASSING = {
     "redefined.py": cell("return x") + RIGHT,
     "colab.py": "!pip install numpy \\\n  torch\n%matplotlib inline\n" + RIGHT,
     "book.ipynb": notebook(
-        "%load_ext autoreload\nimport numpy as np\nfiles = !ls\nnp.tanh?",
+        " %load_ext autoreload\n import numpy as np\n a, b = !ls\n np.tanh?",
         "%%bash\nexit 1",
         "this cell is not Python",
         "%%time\n" + cell(above=""),
         DOWNLOAD,
     ),
+    "colab_drive.py": "import sys\nfrom google.colab import drive\nsys.path.append(drive.mount())\n" + RIGHT,
+    "search_path.py": using("squash", "import sys\nsys.path.append('elsewhere')\nfrom far import squash"),
+    "run.ipynb": notebook("%run maths.py", using("squash", "")),
     "sibling.py": using("squash", "from maths import squash, absent"),
     "sibling_module.py": using("m.squash", "import maths as m"),
     "whole_module.py": using("getattr(quiet, 'squash')", "import quiet"),
@@ -67,6 +71,7 @@ FAILING = {
     "needs_download.py": (using("data", DOWNLOAD), "error", "OSError: no network"),
     "broken_sibling.py": (using("squash", "from unfinished import squash"), "error", "In unfinished.py: Syntax error"),
     "broken_cell.ipynb": (notebook("import numpy as np", cell("return (", "")), "error", "SyntaxError"),
+    "broken_imports.ipynb": (notebook("import numpy as np\noops (", cell(above="")), "error", "(cell 1, line 2)"),
     "unrelated.py": ("def add(a, b):\n    return a + b\n", "error", "Nothing in it was recognised"),
 }
 UNREADABLE = {

@@ -30,17 +30,21 @@ def _overrides(package: Path, name: str) -> bool:
 
 
 class Loader:
-    def __init__(self, pulse: Pulse, roots: list[Path]) -> None:
+    def __init__(self, pulse: Pulse, roots: list[Path], hidden: Path | None = None) -> None:
         """`roots` are further folders in which to look for what a file imports."""
-        self.pulse, self.roots = pulse, roots
+        self.pulse, self.roots, self.hidden = pulse, roots, hidden
         self.open: dict[Path, ModuleType] = {}
         self.wanted: dict[Path, set[str]] = {}
 
     def load(self, path: Path, wanted: Iterable[str]) -> ModuleType:
         if path in self.open:
             return self.open[path]
-        kept, reached = slicer(path).needed(wanted)
+        if path == self.hidden:
+            raise Unloadable("It is the solution, which a submission cannot use.")
         self.wanted[path] = set(wanted)
+        kept, reached = slicer(path).needed(self.wanted[path])
+        # Changes to the search path are only tried: most lead to a drive that is not here, and that nothing needs.
+        tried, _ = slicer(path).needed({*self.wanted[path], slicing.SEARCH_PATH})
         module = self.open[path] = ModuleType(f"checked_{len(sys.modules)}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module
@@ -48,13 +52,14 @@ class Loader:
         sys.path += [str(root) for root in (path.parent, *self.roots) if str(root) not in sys.path]
         unavailable = []
         try:
-            for statement in kept:
+            for statement in tried:
                 try:
-                    self._run(statement, module, path, kept, reached)
+                    self._run(statement, module, path, tried, reached)
                 except Unloadable as error:
-                    if not statement.is_star:
+                    if statement.is_star:
+                        unavailable.append(error)
+                    elif statement in kept:
                         raise
-                    unavailable.append(error)
         finally:
             del self.open[path]
         if unavailable and not self.open and reached - vars(module).keys() - vars(builtins).keys():

@@ -50,5 +50,10 @@ class Pulse:
         except (SystemExit, MemoryError) as error:
             self.dead = "It exits the program." if isinstance(error, SystemExit) else "It runs out of memory."
             raise Fatal(self.dead) from error
+        except (Exception, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            self.dead = f"It raises {type(error).__name__}."
+            raise Fatal(self.dead) from error
         finally:
             BEAT.pack_into(self.memory, 0, self.entries, IDLE)

@@ -11,6 +11,8 @@ from functools import cached_property
 from types import CodeType
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+SEARCH_PATH = "sys.path"
+"""Stands for a name that every statement that changes the search path stores into."""
 CONFIGURES = re.compile(r"set|enable|disable|use|update")
 """A library's functions change nothing that a symbol can see, apart from those named like this."""
 
@@ -142,20 +144,20 @@ class Slicer:
         """The statements to run for `wanted`, in order, and every name that they reach."""
         reached: set[str] = set()
         kept: set[Statement] = set()
-        waiting = [*wanted, "sys.path"]
+        waiting = list(wanted)
         while waiting:
             if (name := waiting.pop()) not in reached:
                 reached.add(name)
                 for each in self.changers.get(name, ()):
                     kept.add(each)
                     waiting += each.reads
-        return [each for each in self.every if each in kept or each.is_star], reached - {"sys.path"}
+        return [each for each in self.every if each in kept or each.is_star], reached
 
 
 def _configured(node: ast.stmt) -> set[str]:
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
         function = node.value.func
         if ast.unparse(function.value) == "sys.path":
-            return {"sys.path"}
+            return {SEARCH_PATH}
         return _root(function) if CONFIGURES.match(function.attr) else set()
     return set()

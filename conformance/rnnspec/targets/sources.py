@@ -5,6 +5,8 @@ import json
 import keyword
 import linecache
 import re
+import textwrap
+from contextlib import suppress
 from importlib.util import decode_source
 from pathlib import Path
 
@@ -12,7 +14,9 @@ from rnnspec.targets.errors import Unloadable
 
 LARGEST = {".ipynb": 100 * 2**20}
 LARGEST_CODE = 2**20
-MAGIC = re.compile(r"(\s*)(?:[%!?].*|\w+\s*=\s*[%!].*|[\w.]+\?+\s*)")
+MAGIC = re.compile(r"(\s*)(?:[%!?].*|[\w., ]+=\s*[%!].*|[\w.]+\?+\s*)")
+IMPORTING_MAGIC = re.compile(r"%(pylab)\b|%run +(?:\./)?([A-Za-z_]\w*)\.py\b")
+"""These bring in names as a star import does."""
 PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%writefile")
 
 
@@ -54,20 +58,37 @@ def _notebook(path: Path, data: bytes) -> list[tuple[str, ast.Module]]:
             continue
         name = f"{path}, cell {number}"
         try:
-            found.append((name, _parse(name, text)))
+            found.append((name, _parse(name, textwrap.dedent(text))))
         except Unloadable as error:
             problems.append(f"In cell {number}: {error}")
-            broken |= dict.fromkeys(re.findall(r"^(?:def|class) +([A-Za-z_]\w*)", text, re.M), (f"cell {number}", text))
+            broken |= dict.fromkeys(_meant(text), (f"cell {number}", text))
     if problems and not any(tree.body for _, tree in found):
         raise Unloadable(problems[0])
     # A notebook runs with broken cells in it. What only they define raises their syntax error when it is needed.
-    defined = {getattr(node, "name", None) for _, tree in found for node in tree.body}
+    defined = {name for _, tree in found for node in tree.body for name in _bound(node)}
     lines = [
         f"{name} = compile({text!r}, {cell!r}, 'exec')"
         for name, (cell, text) in broken.items()
         if name not in defined and name.isidentifier() and not keyword.iskeyword(name)
     ]
     return [("<binding>", ast.parse("\n".join(lines))), *found]
+
+
+def _bound(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
+    if isinstance(node, ast.Assign):
+        return [target.id for target in node.targets if isinstance(target, ast.Name)]
+    return [node.name] if isinstance(node, ast.FunctionDef | ast.ClassDef) else []
+
+
+def _meant(broken: str) -> list[str]:
+    """The names that a cell would have bound, as far as its lines show one by one."""
+    names = re.findall(r"^(?:def|class) +(\w+)", broken, re.M)
+    for line in broken.splitlines():
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            names += [name for node in ast.parse(line).body for name in _bound(node)]
+    return names
 
 
 def _parse(name: str, text: str) -> ast.Module:
@@ -83,7 +104,9 @@ def _parse(name: str, text: str) -> ast.Module:
             if not (magic := MAGIC.fullmatch(lines[at])):
                 break
             end = next((last for last in range(at, len(lines)) if not lines[last].rstrip().endswith("\\")), at)
-            lines[at : end + 1] = [magic[1] + "pass", *[""] * (end - at)]
+            source = IMPORTING_MAGIC.match(lines[at])
+            instead = f"from {source[1] or source[2]} import *" if source else magic[1] + "pass"
+            lines[at : end + 1] = [instead, *[""] * (end - at)]
         except (RecursionError, MemoryError, ValueError):
             raise Unloadable("The code is nested too deeply for Python to compile.") from None
     raise Unloadable(f"Syntax error on line {at + 1}, {problem.msg}: {lines[at].strip()[:120]}")

@@ -86,7 +86,7 @@ def _with_forward(name: str, available: Any) -> list[str]:
     return [name, forward] if forward != name and forward in available else [name]
 
 
-def in_file(path: Path, pulse: Pulse, roots: list[Path]) -> dict[str, Symbol]:
+def in_file(path: Path, pulse: Pulse, roots: list[Path], hidden: Path | None = None) -> dict[str, Symbol]:
     if not slicer(path).every:
         raise Unloadable(EMPTY)
     nodes: dict[str, tuple[ast.AST | None, int]] = {}
@@ -101,7 +101,7 @@ def in_file(path: Path, pulse: Pulse, roots: list[Path]) -> dict[str, Symbol]:
 
     def load(name: str) -> Any:
         loaded.clear()
-        loaded.update(vars(Loader(pulse, roots).load(path, _with_forward(name, nodes))))
+        loaded.update(vars(Loader(pulse, roots, hidden).load(path, _with_forward(name, nodes))))
         if not callable(loaded.get(name)):
             raise Unloadable(f"{name} is not a function or a class.")
         return loaded[name]

@@ -7,7 +7,7 @@ import numpy as np
 from rnnspec.cases import Case
 from rnnspec.precisions import Array
 from rnnspec.report import Counterexample
-from rnnspec.targets.containers import is_tensor, leaves
+from rnnspec.targets.containers import Fields, is_tensor, leaves
 from rnnspec.targets.errors import exception_text
 from rnnspec.targets.subjects import Arguments, evaluate
 from rnnspec.trials import Broken, Trial
@@ -53,7 +53,8 @@ def _literal(values: Array) -> str:
 
 def _code(value: Any, trial: Trial, case: Case, exact: bool) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {_code(item, trial, case, exact)}" for key, item in value.items()) + "}"
+        entries = "{" + ", ".join(f"{key!r}: {_code(item, trial, case, exact)}" for key, item in value.items()) + "}"
+        return f"types.SimpleNamespace(**{entries})" if isinstance(value, Fields) else entries
     if isinstance(value, list | tuple):
         items = ", ".join(_code(item, trial, case, exact) for item in value)
         return f"[{items}]" if isinstance(value, list) else f"({items},)"
@@ -83,7 +84,7 @@ def _snippet(trial: Trial, broken: Broken, case: Case, imports: list[str], check
     for later in broken.after:
         calls += ["kept = result", *_call(trial, later, True), "result = kept"]
     body = "\n".join([*calls, *check])
-    needs = {"np.": "numpy as np", "torch.": "torch", "'bfloat16'": "ml_dtypes"}
+    needs = {"np.": "numpy as np", "torch.": "torch", "types.": "types", "'bfloat16'": "ml_dtypes"}
     return (
         "\n".join([*(f"import {module}" for sign, module in needs.items() if sign in body), *imports, "", body]) + "\n"
     )
@@ -100,7 +101,7 @@ def describe(trial: Trial, broken: Broken, imports: list[str]) -> Counterexample
         message = f"{message}\n{exception_text(broken.error)}\nShapes: {', '.join(shapes)}".strip()
     elif broken.changed:
         original = _code(
-            evaluate(broken.changed, {**arguments}) if "." not in broken.changed else arguments[broken.changed],
+            arguments[broken.changed] if broken.changed in arguments else evaluate(broken.changed, arguments),
             trial,
             case,
             True,
@@ -119,7 +120,8 @@ def describe(trial: Trial, broken: Broken, imports: list[str]) -> Counterexample
         shown = [_numbers((each if mid.size <= 6 else each[at]).tolist(), digits) for each in (mid, values)]
         expected, got = f"{name} = {shown[0]} ± {radius[at]:.1g}", f"{name} = {shown[1]}"
         element = f"float({place}{''.join(f'[{index}]' for index in at)})"
-        check = [f"got = {element}", f"assert abs(got - {float(mid[at])!r}) <= {float(radius[at]):.3g}, got"]
+        told = f"f'expected {mid[at]:.{digits}g}, got {{got}}'"
+        check = [f"got = {element}", f"assert abs(got - {float(mid[at])!r}) <= {float(radius[at]):.3g}, {told}"]
         if case.named("upstream") and subject.abilities.autograd:
             # The module's layout may not be the spec's, and a sum does not depend on that.
             total, slack = float(np.abs(mid).sum()), float(radius.sum())

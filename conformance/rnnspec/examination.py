@@ -25,7 +25,7 @@ from rnnspec.targets.pulse import Fatal, Pulse
 from rnnspec.targets.subjects import Subject
 from rnnspec.targets.symbols import Symbol
 
-LOOKS_RECURRENT = re.compile("rnn|gru|lstm|cell|recurr|elman", re.I)
+LOOKS_RECURRENT = re.compile("rnn|gru|lstm|cell|recurr|elman|bwd|bptt|backprop|step_back", re.I)
 
 
 @contextmanager

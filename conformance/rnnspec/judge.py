@@ -114,12 +114,16 @@ class _Run:
                     self.failures["formula"] = first
         if "formula" in self.failures:
             self.results["formula"] = replace(self.results["formula"], status="fail", note=None)
-        for rule, (_, broken) in list(self.failures.items()):
-            own = broken.kind in ("property", "fatal") or RULES[rule].refines_formula
-            own |= (rule, broken.kind) in (("output-shape", "shape"), ("published-cases", "value"))
-            if "formula" in self.failures and not own:
-                del self.failures[rule]
-                self.skip(rule, BLOCKED)
+        # A rule that only met the same exception or shape as another has not been broken itself.
+        others = [rule for rule, (_, broken) in self.failures.items() if not _is_own(rule, broken)]
+        for rule in others if len(others) < len(self.failures) else ():
+            del self.failures[rule]
+            self.skip(rule, BLOCKED)
+
+
+def _is_own(rule: str, broken: Broken) -> bool:
+    specific = (rule, broken.kind) in (("output-shape", "shape"), ("published-cases", "value"))
+    return specific or broken.kind in ("property", "fatal") or RULES[rule].refines_formula
 
 
 def _start(subject: Subject, settings: Settings, dtype: str, quick: bool) -> _Run:
@@ -143,7 +147,7 @@ def _notes(subject: Subject) -> tuple[str, ...]:
     abilities = subject.abilities
     limits = [f"{size} = {value}" for size, value in abilities.fixed.items()]
     limits += [f"{size} ≤ {value}" for size, value in abilities.largest.items()]
-    limits += [f"{name} = 0" for name in abilities.zeros]
+    limits += [f"{name} = 0" for name in abilities.zeros if abilities.dtypes]
     return (*subject.notes, *([f"Checked with {', '.join(limits)}."] if limits else []))
 
 

@@ -104,6 +104,8 @@ def leaves_inputs(trial: Trial, case: Case) -> None:
     convert = trial.subject.converter(case, trial.precision)
     for index, (arrays, passed, _) in enumerate(trial.calls(case, trial.saved(case))):
         for name, like in arrays.items():
+            if name in getattr(trial.subject, "stored", ()):
+                continue
             try:
                 now = leaves(passed[name], like)
                 changed = [

@@ -128,7 +128,7 @@ def _autograd(source: Source) -> Iterator[Case]:
 def _needs_published(source: Source) -> str | None:
     if source.subject.options.cell not in ("rnn", source.subject.variant.name.removesuffix("-cell")):
         return OTHER_CELL
-    return None if next(_published(source), None) else "none of them fits its limits"
+    return None if next(_published(source), None) else "they have sizes or arrays that it does not take"
 
 
 def _needs_rows(source: Source) -> str | None:
@@ -137,6 +137,14 @@ def _needs_rows(source: Source) -> str | None:
 
 def _needs_batch(source: Source) -> str | None:
     return "it takes one row at a time" if source.largest("N") == 1 else None
+
+
+def _needs_lists(source: Source) -> str | None:
+    return None if source.subject.abilities.lists else "it does not take lists"
+
+
+def _needs_module(source: Source) -> str | None:
+    return None if source.subject.abilities.autograd else "it is not a plain torch module"
 
 
 def _needs_objects(source: Source) -> str | None:
@@ -196,7 +204,7 @@ RULES: dict[str, Rule] = {
     "four-decimals": Rule(_small(ORDINARY), properties.has_four_decimals),
     "round-final-only": Rule(_small(regimes.AMPLIFYING, calls=16, shapes=[{"T": 2}, {"T": 2, "H": 1}, {"T": 3}])),
     "integer-inputs": Rule(_small(regimes.WHOLE_NUMBERS, calls=48, integers=True),
-                           obstacle=lambda source: None if source.subject.abilities.lists else "it does not take lists"),
+                           obstacle=_needs_lists),
     "every-step": Rule(_small(ORDINARY, regimes.LOSSLESS, shapes=[{"T": 3}, {"T": 2}, {"T": 7}])),
     "step-order": Rule(_small(Regime(recurrent=0.3))),
     "initial-state": Rule(_small(ORDINARY, shapes=[{"T": 2}, {"T": 1}]), obstacle=_needs_state),
@@ -209,8 +217,7 @@ RULES: dict[str, Rule] = {
     "contributions-add": Rule(_small(ORDINARY, Regime(recurrent=0), shapes=[{}, {"N": 9, "T": 9}])),
     "last-reaches-first": Rule(_small(regimes.LAST_STEP, shapes=[{"T": 3}, {"T": 6}, {"T": 12}])),
     "one-step": Rule(_small(ORDINARY, shapes=[{"T": 1}, {"T": 1, "N": 1}])),
-    "autograd": Rule(_autograd, obstacle=lambda source: None if source.subject.abilities.autograd
-                     else "it is not a plain torch module"),
+    "autograd": Rule(_autograd, obstacle=_needs_module),
     "inputs-unchanged": Rule(_small(ORDINARY, regimes.HUGE[0], calls=2, shapes=ANY_SHAPE), properties.leaves_inputs,
                              _needs_objects),
     "result-kept": Rule(_small(ORDINARY, calls=1, shapes=ANY_SHAPE), properties.keeps_results, _needs_objects),

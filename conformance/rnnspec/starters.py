@@ -18,4 +18,7 @@ def starter(variant: str, body: str = "raise NotImplementedError") -> str:
 
 
 def adapter(variant: str, symbol: str | None) -> str:
-    return starter(variant, f"return {symbol or 'your_function'}(...)  # Pass the arrays as it wants them.")
+    code = starter(variant, f"return {symbol or 'your_function'}(...)  # Pass the arrays as it wants them.")
+    return (
+        f"# For another variant, such as layer, start from: rnnspec new VARIANT\ndef adapter({code.partition('(')[2]}"
+    )

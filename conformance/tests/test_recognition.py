@@ -54,7 +54,8 @@ def rnn(inputs, state, params):
     for X in inputs:
         H = np.tanh(X @ W_xh + H @ W_hh + b_h); outputs.append(H @ W_hq + b_q)
     return np.concatenate(outputs), (H,)"""),
-    "unbatched": ("two-bias-cell", "def rnn_step_forward(x_t, h_prev, Wx, Wh, b): return np.tanh(x_t @ Wx + h_prev @ Wh + b)"),
+    "unbatched": ("two-bias-cell", """
+def rnn_step_forward(x_t, h_prev, Wx, Wh, b): return np.tanh(x_t @ Wx + h_prev @ Wh + b)"""),
     "extra return value": ("two-bias-cell", """
 def rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
     return np.tanh(x @ weight_ih.T + bias_ih + h_prev @ weight_hh.T + bias_hh), "cache" """),
@@ -90,6 +91,25 @@ def step(x, h, c, W, b):
 class Cell:
     def __init__(self, Wx, Wh, b): self.params = [Wx, Wh, b]
     def forward(self, x, h): return np.tanh(x @ self.params[0] + h @ self.params[1] + self.params[2])"""),
+    "states in a dict": ("layer", """
+def forward(inputs, hprev, Wxh, Whh, bh):
+    hs = {-1: hprev}
+    for t in range(len(inputs)): hs[t] = np.tanh(Wxh @ inputs[t] + Whh @ hs[t - 1] + bh)
+    return hs"""),
+    "a generator, with the initial state": ("layer", """
+def states(xs, h, W, U, b):
+    yield h
+    for x in xs: h = np.tanh(x @ W + h @ U + b); yield h"""),
+    "keywords and fields": ("two-bias-cell", "def step(x, h, *, p): return np.tanh(x @ p.W + h @ p.U + p.b)"),
+    "a method with a known signature": ("two-bias-cell", """
+class Solution:
+    @staticmethod
+    def step(x, prev_h, Wx, Wh, b): return np.tanh(x @ Wx + prev_h @ Wh + b), None"""),
+    "a stored state": ("two-bias-cell", """
+class RNN:
+    def __init__(self, input_size, hidden_size):
+        self.params, self.h = {"W": np.ones((hidden_size, input_size)), "U": np.eye(hidden_size)}, np.zeros(hidden_size)
+    def step(self, x): self.h[:] = np.tanh(self.params["W"] @ x + self.params["U"] @ self.h)"""),
     "course class": ("two-bias-cell", """
 class RNNCell:
     def __init__(self, i, h, o):
@@ -125,6 +145,12 @@ def test_a_known_signature_is_held_to_its_layout_and_told_in_its_own_names():
     assert "until rnn_step_forward" in found["rnn_step_backward"].message
 
 
+def test_another_layout_under_a_known_signature_fails_and_is_pointed_out():
+    (result,) = results("def rnn_step_forward(x, prev_h, Wx, Wh, b): return np.tanh(Wx @ x + Wh @ prev_h + b)").values()
+    assert result.verdict == "fail"
+    assert "Wx=weight_ih, Wh=weight_hh" in result.notes[0]
+
+
 def test_a_wrong_readout_fails_the_forward_pass_and_does_not_excuse_the_backward_one():
     found = results(COURSERA.replace('["by"], 0)', '["by"], 1)').replace(" * (1 - a * a)", ""))
     assert "softmax is taken over the batch" in found["rnn_cell_forward"].diagnosis
@@ -134,6 +160,16 @@ def test_a_wrong_readout_fails_the_forward_pass_and_does_not_excuse_the_backward
 def test_unknown_code_fails_on_a_near_miss():
     (result,) = results("def step(x, h, W, U, b): return np.tanh(x @ W + h @ U) + b").values()
     assert result.diagnosis == "`b` is added after tanh; it belongs inside."
+
+
+def test_a_sequence_that_never_carries_its_state_does_not_pass_as_a_step():
+    (result,) = results("def run(xs, h, W, U, b): return np.stack([np.tanh(x @ W + h @ U + b) for x in xs])").values()
+    assert "not carried" in result.diagnosis
+
+
+def test_a_backward_pass_is_matched_to_its_own_forward_pass():
+    found = results(CS231N.replace("dnext_h", "dh"))["rnn_step_backward"]
+    assert (found.variant, found.verdict) == ("cell-backward", "pass")
 
 
 def test_unknown_code_that_takes_a_batch_is_held_to_it():

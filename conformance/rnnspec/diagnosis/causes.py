@@ -98,7 +98,15 @@ def _sentence(altered: Altered, trial: Trial) -> str:
         and re.search("always zero|carry between steps is dropped", cause)
     ):
         cause += " A tensor is cut out of the graph, as by `detach`."
-    return re.sub(r"`(\w+)`", lambda name: f"`{trial.subject.names.get(name[1], name[1])}`", cause)
+    cause = re.sub(r"`(\w+)`", lambda name: _own_name(name[1], trial.subject.names), cause)
+    return re.sub(r"^the gradient", "The gradient", cause)
+
+
+def _own_name(name: str, names: Mapping[str, str]) -> str:
+    operand = name.removeprefix("grad_")
+    if name not in names and names.get(operand, operand) != operand:
+        return f"the gradient of `{names[operand]}`"
+    return f"`{names.get(name, name)}`"
 
 
 @dataclass

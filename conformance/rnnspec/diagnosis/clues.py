@@ -52,7 +52,7 @@ def clues(trial: Trial, source: Source, original: Broken, shrunk: Broken) -> Ite
         yield "What the padding holds reaches the result."
     if original.got is not None and original.expected is not None:
         error = np.abs(original.got - original.expected.mid)[original.expected.excludes(original.got)]
-        if error.size and np.isfinite(error).all():
-            yield f"On the first failing input, {original.output} is off by up to {error.max():.2g}."
-            if error.max() < 0.02 and not trial.precision.activation_error and original.case.named("recurrent"):
+        if error.size and error.max() < 0.02:
+            yield f"The error is small: {error.max():.2g} on the first failing input, before that was shrunk."
+            if not trial.precision.activation_error and original.case.named("recurrent"):
                 yield "If the activations are approximate on purpose, declare that with --activation-error."

@@ -172,8 +172,9 @@ Change = tuple[str, str, str, str]
 
 def _term_changes(total: ast.expr) -> Iterator[Change]:
     terms, text = _terms(total), ast.unparse(total)
-    for term in terms:
-        rest, code, phrase = [each for each in terms if each is not term], ast.unparse(term), _capital(_phrase(term))
+    contributions = [terms[:2], terms[2:]] if len(terms) == 4 else []
+    for chosen in [[term] for term in terms] + contributions:
+        rest, code, phrase = [each for each in terms if each not in chosen], _sum(chosen), _capital(_phrase(*chosen))
         yield text, f"{_sum(rest)} + 0 * ({code})", "formula", f"{phrase} is missing from the sum."
         yield text, f"{text} + {code}", "formula", f"{phrase} is counted twice."
         yield text, f"{_sum(rest)} - ({code})", "formula", f"{phrase} is subtracted; it should be added."

@@ -202,6 +202,11 @@ def _steps(case: Case) -> Iterator[NearMiss]:
     for cause, steps in kept.items():
         yield NearMiss(cause, "every-step", before=partial(_only_steps, steps))
     inputs = case.named("input")
+    if "N" in case.sizes:
+        cause = f"`{inputs[0]}` is reshaped where its batch and time axes should be exchanged."
+        yield NearMiss(cause, before=_moved(inputs, lambda each: each.swapaxes(1, 2).reshape(each.shape)))
+        as_rows = _moved(inputs, lambda each: each.reshape(each.swapaxes(1, 2).shape).swapaxes(1, 2))
+        yield NearMiss(cause, before=as_rows)
     yield NearMiss(
         "The steps are taken in reverse order.", "step-order", before=_moved(inputs, lambda each: each[:, ::-1])
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from types import MethodType
 
 from rnnspec.cases import SIZES
 from rnnspec.recognition import probing, schemes, slots
@@ -20,17 +21,22 @@ def subject(candidate: Candidate) -> Subject:
     code = candidate.code
     if candidate.settings.variant in (None, "layer") and (cell := torch_cell(code, candidate.pulse)):
         return TorchLayer(candidate.symbol, code, cell, candidate.pulse)
-    instances, ways = _instances(candidate), []
+    instances, ways, required_sizes = _instances(candidate), [], parameter_names(code)[1]
     for method, function in slots.methods(code):
-        taken, sizes = slots.of_call(function, "takes", skip_self=True)
+        names, required = parameter_names(function)
+        if not required_sizes and (rows := candidate.allowed(conventions.by_parameters(method, required, names))):
+            # The class only holds a function that has a known signature.
+            plain = [row.binding.with_names(names) for row in rows if "cache" not in row.binding.used]
+            if plain:
+                return candidate.held_to([replace(binding, method=method) for binding in plain])
+        taken, sizes = slots.of_call(function, "takes")
         base = replace(probing.settled(function, sizes, taken), method=method)
         for built, attributes in instances:
-            names, required = parameter_names(function)
-            if known := _known(candidate, replace(base, built=built), names[1:], len(required) - 1, attributes):
+            if known := _known(candidate, replace(base, built=built), names, len(required), attributes):
                 return known
             ways.append((replace(base, built=built), [*taken, *(_slot(*each) for each in attributes.items())]))
         if not instances:
-            given, built = slots.of_call(code.__init__, "built", skip_self=True)
+            given, built = slots.of_call(MethodType(code.__init__, code), "built")
             ways.append((replace(base, built=built), [*taken, *given]))
     return probing.probe(candidate, ways)
 

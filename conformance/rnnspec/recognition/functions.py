@@ -1,6 +1,7 @@
 """Recognises functions: by their parameters' names, by their own name, or else by probing."""
 
 import inspect
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +14,8 @@ from rnnspec.targets.layers import FULL_FORM, FullLayer
 from rnnspec.targets.subjects import Subject
 from rnnspec.trials import Broken
 
-NO_FORWARD = "A backward pass that takes a cache needs its plain forward function in the same file."
+GRADIENTS = re.compile("backward(?!s)|bwd|grad|bptt|backprop", re.I)
+NO_FORWARD = "A backward pass needs a known signature and, if it takes a cache, its plain forward function beside it."
 
 
 def subjects(candidate: Candidate, named: bool) -> list[Subject]:
@@ -22,20 +24,39 @@ def subjects(candidate: Candidate, named: bool) -> list[Subject]:
     if names[:2] == FULL_FORM and asked in (None, "layer"):
         return _full_layers(candidate, names)
     by_parameters = conventions.by_parameters(candidate.symbol, required, names)
-    if rows := candidate.allowed(by_parameters):
-        return [held(candidate, *(row.binding for row in rows))]
+    if rows := [row for row in candidate.allowed(by_parameters) if _has_its_forward(candidate, row.binding)]:
+        return [_with_hint(candidate, held(candidate, *(row.binding for row in rows)))]
     if subject := _by_name(candidate, names, required):
         return [subject]
     if named and asked:
         signature = conventions.signature_of(asked).binding
         if len(required) <= len(signature.takes) <= (len(names) or len(signature.takes)):
             return [held(candidate, signature)]
-    if by_parameters:
+    if by_parameters and not candidate.allowed(by_parameters):
         raise Unrecognised(f"It has the signature of {by_parameters[0].binding.variant}, not of {asked}.")
-    if "backward" in candidate.symbol and len(required) < 4:
+    if GRADIENTS.search(candidate.symbol):
         raise Unrecognised(NO_FORWARD)
+    return [probing.probe(candidate, [_way(candidate)])]
+
+
+def _way(candidate: Candidate) -> probing.Way:
     found, sizes = slots.of_call(candidate.code, "takes")
-    return [probing.probe(candidate, [(probing.settled(candidate.code, sizes, found), found)])]
+    return probing.settled(candidate.code, sizes, found), found
+
+
+def _has_its_forward(candidate: Candidate, binding: Binding) -> bool:
+    return "cache" not in binding.used or _forward(candidate, binding) is not None
+
+
+def _with_hint(candidate: Candidate, subject: Subject) -> Subject:
+    """Code that has a convention's names and another layout fails, and should be told which layout it has."""
+    unfit = isinstance(subject, Bound) and not subject.forward and fit_of(subject) < Fit.FITS
+    if unfit and (other := probing.exactly(candidate, _way(candidate))):
+        subject.notes += (
+            f"Its parameters' names hold it to this binding. Under other names it would be judged as: "
+            f"{other.describe(candidate.symbol)}",
+        )
+    return subject
 
 
 def held(candidate: Candidate, *bindings: Binding) -> Subject:
@@ -52,10 +73,11 @@ def _by_name(candidate: Candidate, names: list[str], required: list[str]) -> Sub
     bindings = [row.binding for row in candidate.allowed(conventions.by_name(candidate.symbol, required, names))]
     for binding in [binding for binding in bindings if "cache" in binding.used]:
         if (forward := _forward(candidate, binding)) and forward.binding.family == binding.family:
-            return held(candidate, binding)
+            subject = held(candidate, binding)
+            return None if fit_of(subject) == Fit.WRONG_SHAPE else subject
     plain = [binding.with_names(names) for binding in bindings if "cache" not in binding.used]
-    fit, subject = candidate.choose(plain) if plain else (Fit.RAISES, None)
-    return subject if fit >= Fit.FITS else None
+    fit, found = candidate.choose(plain) if plain else (Fit.RAISES, None)
+    return found if fit >= Fit.FITS else None
 
 
 def _forward(candidate: Candidate, backward: Binding) -> Bound | None:
@@ -63,13 +85,15 @@ def _forward(candidate: Candidate, backward: Binding) -> Bound | None:
     name = candidate.symbol.replace("backward", "forward")
     if name == candidate.symbol or (code := candidate.sibling(name)) is None:
         return None
-    settings = replace(candidate.settings, variant=conventions.FORWARD[backward.variant])
-    forward = Candidate(name, code, settings, candidate.pulse)
+    forward = Candidate(name, code, replace(candidate.settings, variant=None), candidate.pulse)
     try:
         found = subjects(forward, named=False)[0]
     except Unrecognised:
         return None
-    if not isinstance(found, Bound) or found.options.cell != "rnn":
+    if not isinstance(found, Bound) or (found.options.cell, found.variant.name) != (
+        "rnn",
+        conventions.FORWARD[backward.variant],
+    ):
         return None
     state = next((place, layout) for place, layout in found.binding.gives.items() if layout)
     return forward.bind(replace(found.binding, gives=dict([state])))

@@ -19,26 +19,30 @@ from rnnspec.variants import variant
 Places = dict[str, str | None]
 
 
-def _arrays_in(result: Any, place: str = "result") -> dict[str, Array]:
-    """Every array in a result, by place. A short tuple or list may be several outputs, and a long one the steps."""
+def _arrays_in(result: Any, place: str, steps: bool) -> dict[str, Array]:
+    """Every array in a result, by place. With `steps`, a collection as long as the sequence is never taken apart."""
     found = {}
-    several = isinstance(result, dict) or (isinstance(result, tuple) and len(result) < SIZES["T"])
-    if not several:
+    several = isinstance(result, dict | tuple | list)
+    as_long = several and len(result) - SIZES["T"] in (0, 1)
+    if not several or as_long or isinstance(result, list) or len(result) >= SIZES["T"]:
         with suppress(TypeError, ValueError, RuntimeError):
-            found[place] = to_array(result)
-    if isinstance(result, list):
-        several = not found or len(result) == 2
-    if (several or isinstance(result, tuple)) and place.count("[") < 2:
+            found[place] = array = to_array(result)
+            # The initial state may come first.
+            found |= {f"{place}[1:]": array[1:]} if steps and array.ndim and not isinstance(result, dict) else {}
+            found |= {f"{place}[:, 1:]": array[:, 1:]} if steps and array.ndim == 3 and not several else {}
+    whole = found and ((steps and as_long) or (isinstance(result, list) and len(result) != 2))
+    if several and not whole and place.count("[") < 2:
         for key in islice(result if isinstance(result, dict) else range(len(result)), 8):
-            found |= _arrays_in(result[key], f"{place}[{key!r}]") if isinstance(key, int | str) else {}
+            found |= _arrays_in(result[key], f"{place}[{key!r}]", steps) if isinstance(key, int | str) else {}
     return found
 
 
 def possible(binding: Binding, result: Any) -> list[tuple[str, str, str, Array]]:
     """Each place, output and layout whose shapes agree, with the array there."""
     layouts = schemes.output_layouts(binding.variant, binding.cell, binding.single)
-    arrays = _arrays_in(result).items()
-    return [(place, name, layout, array) for place, array in arrays for name, layout in layouts.get(array.shape, ())]
+    arrays = _arrays_in(result, "result", steps="T" in variant(binding.variant).page.largest).items()
+    found = [(place, name, layout, array) for place, array in arrays for name, layout in layouts.get(array.shape, ())]
+    return [each for each in found if ":]" not in each[0] or "T" in variant(binding.variant).operand(each[1]).shape]
 
 
 def _settled(binding: Binding, result: Any, matches: list[tuple[str, str, str]]) -> Places | None:

@@ -13,7 +13,7 @@ from rnnspec.recognition import outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Unrecognised, probe_case
 from rnnspec.recognition.slots import Slot
 from rnnspec.targets import containers
-from rnnspec.targets.bindings import Binding, is_module, parameters
+from rnnspec.targets.bindings import Binding, invoke, is_module, keyword_only, parameters
 from rnnspec.targets.errors import exception_text
 from rnnspec.targets.subjects import CONVENTIONS, Subject, evaluate
 from rnnspec.trials import Broken
@@ -57,15 +57,21 @@ def _conventions(binding: Binding) -> list[Binding]:
 class _Prober:
     def __init__(self, candidate: Candidate) -> None:
         self.candidate, self.effort = candidate, EFFORT
+        self.by_keyword = keyword_only(candidate.code)
         self.blanks: dict[tuple[Any, ...], Any] = {}
         self.fitting: list[Binding] = []
         self.shaped: Binding | None = None
         self.error: BaseException | None = None
+        self.messages: set[str] = set()
+        self.certain = False
 
     def _note(self, error: BaseException | None) -> None:
-        """Keep the first error, or one that no other binding would mend."""
-        if not self.error or isinstance(error, NameError | ImportError) or str(error).startswith("module "):
+        """Keep an error that no other binding would mend, or that every binding meets."""
+        if isinstance(error, NameError | ImportError) or str(error).startswith("module "):
+            self.error, self.messages, self.certain = error, {""}, True
+        elif not self.certain:
             self.error = error
+            self.messages.add(str(error))
 
     def _blank(self, layout: str, binding: Binding) -> Any:
         if (key := (layout, binding.container, binding.variant, binding.cell, binding.single)) not in self.blanks:
@@ -76,9 +82,9 @@ class _Prober:
     def _runs(self, binding: Binding) -> bool:
         """A cheap first test for a function: shapes alone decide most calls, so they can share their arguments."""
         self.effort -= 1
-        arguments = [self._blank(layout, binding) for layout in binding.takes.values()]
+        arguments = {name: self._blank(layout, binding) for name, layout in binding.takes.items()}
         try:
-            result = self.candidate.pulse.enter(self.candidate.code, *arguments)
+            result = self.candidate.pulse.enter(invoke, self.candidate.code, arguments, self.by_keyword)
         except Exception as error:
             self._note(error)
             return False
@@ -146,7 +152,8 @@ class _Prober:
             return found
         doubts = []
         for binding, miss in self.near_misses(self.fitting):
-            if not miss.could_be_meant:
+            reverses = miss.rule == "step-order" and re.search("back|rev", self.candidate.symbol, re.I)
+            if not miss.could_be_meant and not reverses:
                 return binding
             doubts.append(self.ambiguous(binding, miss))
         if doubts:
@@ -160,14 +167,20 @@ class _Prober:
             return Unrecognised(f"Called as {called}, it returns the right shapes, but no known formula's values.")
         if self.effort == EFFORT:
             return Unrecognised("Its parameters and attributes are not those of a recurrent cell.")
-        raised = f" {exception_text(self.error)}" if self.error else ""
-        return Unrecognised(f"Called with a recurrent cell's arrays, it never gives a state back.{raised}")
+        # Most errors come of a wrong guess, and say nothing about the code.
+        raised = f" {exception_text(self.error)}" if self.error and len(self.messages) == 1 else ""
+        return Unrecognised(f"Called in each of the usual ways, it returns no state that was recognised.{raised}")
 
 
 def _containers(candidate: Candidate) -> list[str]:
     if "torch" in candidate.libraries:
         return ["tensors"] if is_module(candidate.code) else ["tensors", "arrays"]
     return ["arrays"] if "numpy" in candidate.libraries else ["arrays", "lists"]
+
+
+def exactly(candidate: Candidate, way: Way) -> Binding | None:
+    listed = schemes.bindings(*way, None)
+    return _Prober(candidate).exact(replace(each, container=_containers(candidate)[0]) for each in listed)
 
 
 def probe(candidate: Candidate, ways: list[Way]) -> Subject:

@@ -49,9 +49,10 @@ FAMILIES: list[tuple[str, str, Layouts]] = [
     ("layer", "gru", SEQUENCES),
     ("layer", "lstm", SEQUENCES),
 ]
+HOLDERS = {"tuple": ("(", ")"), "dict": ("{", "}"), "fields": ("Fields({", "})")}
 OUTPUT_LAYOUTS = {
     1: ["{}"],
-    2: ["{}", "{}.T", "row({})", "{}[None]"],
+    2: ["{}", "{}.T", "row({})"],
     3: ["{}", SWAP, "{}.T", "{}.swapaxes(1, 2)", "row({})", "row({}).T", "{0}.reshape(-1, {0}.shape[-1])"],
     "final": ["{}[0]", "{}[0].T", "row({})[0]", "{}"],
 }
@@ -95,7 +96,13 @@ def _schemes_of(name: str, cell: str, layouts: Layouts) -> Iterator[Scheme]:
             pieces += [Piece("bias", each, suffix, gated=True) for each in biases[:count]]
             pieces += [Piece("matrix", "weight_out", flip), Piece("bias", "bias_out", suffix)][:read]
             rarity = (
-                (at > 2) + (len(form) == 1) + (count == 0) + bool(read) + (read == 1) + (not state) + (cell != "rnn")
+                (at > 2) * (3 if layouts is STEPS else 1)
+                + (len(form) == 1)
+                + (count == 0)
+                + bool(read)
+                + (read == 1)
+                + (not state)
+                + (cell != "rnn")
             )
             yield Scheme(name, cell, layout[3], tuple(pieces), rarity)
 
@@ -172,9 +179,10 @@ def _filled(base: Binding, every: list[Slot], layouts: Mapping[tuple[str, str], 
             continue
         name, holder = slot.within or (slot.name, "")
         if holder:
-            entry = f"{slot.name!r}: {layout}" if holder == "dict" else layout
-            inside = fields[slot.where].get(name, "")[1:-1]
-            layout = ("{{{}}}" if holder == "dict" else "({})").format(f"{inside} {entry},".lstrip())
+            opening, closing = HOLDERS[holder]
+            inside = fields[slot.where].get(name, "").removeprefix(opening).removesuffix(closing)
+            entry = layout if holder == "tuple" else f"{slot.name!r}: {layout}"
+            layout = opening + f"{inside} {entry},".lstrip() + closing
         fields[slot.where][name] = layout
     return fields
 
@@ -185,7 +193,8 @@ def bindings(base: Binding, slots: list[Slot], only: str | None) -> Iterator[Bin
     evident = next((cell for cell, grouped in groups.items() if grouped), None)
     chosen = (evident and groups[evident]) or slots
     required = {at for at, slot in enumerate(chosen) if slot.required}
-    for scheme in _schemes():
+    # Where some slots may be left empty, fill as many as can be.
+    for scheme in sorted(_schemes(), key=lambda scheme: -len(scheme.pieces)):
         if not len(required) <= len(scheme.pieces) <= len(chosen) or only not in (None, scheme.variant):
             continue
         if evident not in (None, scheme.cell):

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import permutations
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ GATE_NAMES = {
     "gru": {"r": ["r", "reset"], "z": ["z", "u", "update"],
             "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
 }  # fmt: skip
+TENSOR_METHODS = ("unsqueeze", "unbind", "view_as", "bmm", "bfloat16", "bool", "values")
 BOOKKEEPING = re.compile(r"_?(d|m|v|grad|delta)_?[WwUVb]|.*(grad|momentum|cache|velocity)")
 
 
@@ -49,7 +51,7 @@ class Slot:
     required: bool = True
     shape: tuple[int, ...] | None = None
     within: tuple[str, str] | None = None
-    """For an entry of a dict or list: that parameter's name, and which of the two it is."""
+    """For an entry of a dict, tuple or object: that parameter's name, and which of them it is."""
     gates: dict[str, "Slot"] = field(default_factory=dict, compare=False)
     """If it stands for one slot a gate: those."""
 
@@ -58,8 +60,12 @@ def _first_match(table: dict[str, str], name: str) -> str | None:
     return next((key for key, pattern in table.items() if re.match(pattern, name.lower())), None)
 
 
+def _last_word(path: str) -> str:
+    return str(re.findall(r"\w+", path)[-1]).lstrip("_")
+
+
 def kind_of(name: str) -> str | None:
-    return _first_match(KINDS, name.rpartition(".")[2].lstrip("_"))
+    return _first_match(KINDS, _last_word(name))
 
 
 def _trees(function: Any) -> Iterator[ast.AST]:
@@ -74,25 +80,25 @@ def _trees(function: Any) -> Iterator[ast.AST]:
 
 
 def _entries(function: Any, name: str) -> tuple[str, list[str]]:
-    """The keys that `function` reads from its parameter, or the names that it unpacks it into."""
-    keys = []
+    """The keys or fields that `function` reads from its parameter, or the names that it unpacks it into."""
+    keys, fields = [], []
     for node in _trees(function):
         holder = getattr(getattr(node, "value", None), "id", "")
-        if (
-            isinstance(node, ast.Subscript)
-            and isinstance(node.slice, ast.Constant)
-            and isinstance(node.slice.value, str)
-        ):
-            keys += [node.slice.value] * (holder == name or ("param" in holder and "param" in name))
-        elif isinstance(node, ast.Assign) and holder == name and isinstance(node.targets[0], ast.Tuple | ast.List):
-            return "tuple", [ast.unparse(target) for target in node.targets[0].elts]
-    return "dict", list(dict.fromkeys(keys))
+        if holder == name or ("param" in holder and "param" in name):
+            match node:
+                case ast.Subscript(slice=ast.Constant(value=str(key))):
+                    keys.append(key)
+                case ast.Attribute(attr=field) if kind_of(field) in ("matrix", "bias") and kind_of(name) != "input":
+                    fields += [field] * (not hasattr(np.ndarray, field) and field not in TENSOR_METHODS)
+                case ast.Assign(targets=[ast.Tuple(elts=targets) | ast.List(elts=targets)]):
+                    return "tuple", list(map(ast.unparse, targets))
+    return ("dict", list(dict.fromkeys(keys))) if keys else ("fields", list(dict.fromkeys(fields)))
 
 
-def of_call(function: Any, where: str, skip_self: bool = False) -> tuple[list[Slot], dict[str, str]]:
+def of_call(function: Any, where: str) -> tuple[list[Slot], dict[str, str]]:
     """The parameters that may take arrays, and those that take sizes."""
     slots, sizes = [], {}
-    for each in parameters(function)[skip_self:]:
+    for each in parameters(function):
         required = each.default is each.empty
         if not required and (each.default is not None or kind_of(each.name) is None or each.kind is each.KEYWORD_ONLY):
             break
@@ -125,12 +131,15 @@ def constructions(code: type) -> Iterator[dict[str, str]]:
 
 
 def attributes(cell: Any) -> dict[str, tuple[int, ...]]:
-    """The shape of each attribute that holds floats, by path."""
-    found = {name: tuple(value.shape) for name, value in cell.named_parameters()} if is_module(type(cell)) else {}
+    """The shape of each attribute that holds floats, by its path as Python spells it."""
+    named = cell.named_parameters() if is_module(type(cell)) else ()
+    found = {re.sub(r"\.(\d+)", r"[\1]", name): tuple(value.shape) for name, value in named}
     for name, value in getattr(cell, "__dict__", {}).items():
         inner = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
+        if isinstance(value, dict) and not name.startswith("_") and not BOOKKEEPING.match(name):
+            inner = {f"{name}[{key!r}]": each for key, each in value.items() if isinstance(key, str) and key}
         for path, held in ({name: value} if _shape(value) else inner).items():
-            if (shape := _shape(held)) and not BOOKKEEPING.match(path.rpartition(".")[2]):
+            if (shape := _shape(held)) and not BOOKKEEPING.match(_last_word(path)):
                 found[path] = shape
     return found
 
@@ -143,14 +152,15 @@ def _shape(value: Any) -> tuple[int, ...] | None:
 
 
 def methods(code: type) -> Iterator[tuple[str, Any]]:
-    """Each method that may run the cell: the name to call, and the function that has its parameters."""
+    """Each method that may run the cell: the name to call, and a function with the parameters that it then takes."""
     if is_module(code):
-        yield "__call__", getattr(code, "forward")  # noqa: B009
+        yield "__call__", MethodType(getattr(code, "forward"), code)  # noqa: B009
     names = [name for name in dir(code) if re.search("forward|step|cell|^__call__$|^call$|^run$", name.lower())]
     for name in sorted(names, key=lambda each: each != "forward"):
         inherited = is_module(code) and (name == "forward" or hasattr(sys.modules["torch"].nn.Module, name))
-        if not inherited and "back" not in name.lower() and inspect.isfunction(getattr(code, name)):
-            yield name, getattr(code, name)
+        if not inherited and "back" not in name.lower() and inspect.isroutine(method := getattr(code, name)):
+            plain = inspect.isfunction(inspect.getattr_static(code, name, None))
+            yield from [(name, MethodType(method, code) if plain else method)] * hasattr(method, "__code__")
 
 
 def gated(slots: list[Slot], cell: str) -> list[Slot] | None:

@@ -6,7 +6,8 @@ import ast
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cache
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,16 @@ def parameter_names(code: Any) -> tuple[list[str], list[str]]:
     return [each.name for each in every], [each.name for each in every if each.default is each.empty]
 
 
+def keyword_only(code: Any) -> set[str]:
+    return {each.name for each in parameters(code) if each.kind is each.KEYWORD_ONLY}
+
+
+def invoke(function: Any, arguments: Arguments, by_keyword: set[str], **more: Any) -> Any:
+    more |= {name: arguments.pop(name) for name in by_keyword.intersection(arguments)}
+    result = function(*arguments.values(), **more)
+    return list(result) if isinstance(result, GeneratorType) else result
+
+
 def is_module(code: Any) -> bool:
     return isinstance(code, type) and any(base.__module__ == "torch.nn.modules.module" for base in code.__mro__)
 
@@ -138,9 +149,17 @@ class Bound(Subject):
             fixed={"N": 1} if binding.single else {},
             lists=binding.container == "lists",
             packages=("torch",) if is_module(code) else (),
-            autograd=is_module(code) and options.cell == "rnn" and spec.named("output")[0] in given,
+            autograd=is_module(code)
+            and bool(binding.sets)
+            and options.cell == "rnn"
+            and spec.named("output")[0] in given,
         )
         super().__init__(spec, options, abilities, symbol, binding.describe(symbol), pulse, self._own_names())
+        self.notes = tuple(f"Its {name} method is not checked." for name in ("backward",) if hasattr(code, name))
+        self.by_keyword = keyword_only(getattr(code, "forward" if is_module(code) else binding.method or "", code))
+        states = set(spec.named("state", "memory"))
+        self.stored = [f"cell.{path}" for path, layout in binding.sets.items() if states & {*compiled(layout).co_names}]
+        """Attributes in which the object keeps its state. They are read back, and follow what it returns."""
         self.instance: tuple[Any, Any] = (None, None)
 
     def _own_names(self) -> dict[str, str]:
@@ -203,10 +222,13 @@ class Bound(Subject):
         if upstream := self._upstream(case):
             passed = {**arguments, **{f"cell.{path}": value for path, value in held.items()}}
             return autograd.gradients(lambda: self._invoke(method, arguments, case), upstream[0], self, passed, case)
-        return self._invoke(method, arguments, case)
+        result = self._invoke(method, arguments, case)
+        return (result, *(eval(compiled(path), {"cell": cell}) for path in self.stored)) if self.stored else result
 
     def _invoke(self, function: Any, arguments: Arguments, case: Case) -> Any:
-        return function(*[arguments[name] for name in self.binding.takes], **self._keywords(case))
+        return invoke(
+            function, {name: arguments[name] for name in self.binding.takes}, self.by_keyword, **self._keywords(case)
+        )
 
     def _instance(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
         key = (dict(case.sizes), precision.name)
@@ -232,8 +254,9 @@ class Bound(Subject):
 
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
         def call(function: str, binding: Binding) -> str:
+            passed = [f"{name}={name}" if name in self.by_keyword else name for name in binding.takes]
             keywords = [f"{name}={value!r}" for name, value in self._keywords(case).items()]
-            return f"{function}({', '.join([*binding.takes, *keywords])})"
+            return f"{function}({', '.join([*passed, *keywords])})"
 
         lines = [f"{name} = {code}" for name, code in arguments.items() if not name.startswith("cell.")]
         if self.forward:
@@ -250,26 +273,30 @@ class Bound(Subject):
         for path in self.binding.sets:
             lines.append(f"cell.{path}{'.data' if ready else ''} = {arguments[f'cell.{path}']}")
         last = f"result = {call(f'cell.{self.binding.method}', self.binding)}"
+        last += "".join(f", {path}" for path in self.stored)
         upstream = self._upstream(case)
         return lines + (autograd.code(last, upstream[0], self) if upstream else [last])
 
 
 def _entries(name: str, layout: str) -> list[tuple[str, str]]:
     """The arrays that a parameter holds, by name: its keys if it is a dict."""
-    if not layout.startswith("{"):
+    if "{" not in layout:
         return [(name, layout)]
-    table = ast.parse(layout, mode="eval").body
+    table = ast.parse(layout.removeprefix("Fields"), mode="eval").body
     assert isinstance(table, ast.Dict)
     return [(ast.literal_eval(key), ast.unparse(value)) for key, value in zip(table.keys, table.values) if key]
 
 
 def _assign(cell: Any, path: str, value: Any) -> Any:
     """Put `value` in an attribute, and return what the attribute then holds."""
-    *owners, name = path.split(".")
-    owner = reduce(getattr, owners, cell)
-    held = getattr(owner, name)
+    held = eval(compiled(f"cell.{path}"), {"cell": cell})
     if containers.is_tensor(held) and containers.is_tensor(value):
         held.data = value
         return held
-    setattr(owner, name, value)
+    exec(_assignment(path), {"cell": cell, "value": value})
     return value
+
+
+@cache
+def _assignment(path: str) -> Any:
+    return compile(f"cell.{path} = value", "<binding>", "exec")

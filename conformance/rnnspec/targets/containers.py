@@ -2,11 +2,21 @@
 
 import sys
 from collections.abc import Callable
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
 
 from rnnspec.precisions import PRECISIONS, Array
+
+
+class Fields(dict[str, Any]):
+    """Stands in for a dataclass or a named tuple of weights."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
 
 
 def is_tensor(value: object) -> bool:
@@ -35,7 +45,7 @@ def mapped(value: Any, convert: Callable[[Array], Any]) -> Any:
     if isinstance(value, np.ndarray):
         return convert(value)
     if isinstance(value, dict):
-        return {key: mapped(item, convert) for key, item in value.items()}
+        return type(value)({key: mapped(item, convert) for key, item in value.items()})
     if isinstance(value, tuple | list):
         return type(value)(mapped(item, convert) for item in value)
     return value
@@ -53,6 +63,8 @@ def to_array(value: Any) -> Array:
     """A float64 copy. Raises ValueError or TypeError for anything but a rectangular block of real numbers."""
     if is_tensor(value):
         value = value.detach().cpu().double().numpy()
+    elif isinstance(value, dict) and 0 in value:
+        value = [to_array(value[step]) for step in takewhile(value.__contains__, count())]
     elif isinstance(value, list | tuple) and value and is_tensor(_first(value)):
         value = [to_array(item) for item in value]
     array = np.asarray(value)

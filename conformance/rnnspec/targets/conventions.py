@@ -159,7 +159,8 @@ def _begins(names: list[str], row: Row) -> bool:
 
 
 def by_name(symbol: str, required: list[str], names: list[str]) -> list[Row]:
-    return [row for row in ROWS if row.name == symbol and len(required) <= len(row.binding.takes) <= len(names)]
+    """A function with no named parameters, as a decorator may leave it, takes any number."""
+    return [row for row in ROWS if row.name == symbol and len(required) <= len(row.binding.takes) <= (len(names) or 99)]
 
 
 def by_attributes(symbol: str, attributes: set[str]) -> list[Row]:

@@ -62,6 +62,7 @@ def _gates(array: Array, order: str) -> Array:
 
 
 VOCABULARY = {
+    "Fields": containers.Fields,
     "gates": _gates,
     "join": lambda *arrays: np.concatenate(arrays, -1),
     "row": lambda array: array[..., 0, :],

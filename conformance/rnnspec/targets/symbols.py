@@ -21,7 +21,7 @@ from rnnspec.targets.loading import Loader, slicer
 from rnnspec.targets.pulse import IMPORTING, Fatal, Pulse
 
 CHORE = re.compile(
-    r"_*(main|train|test|check|demo|plot|show|print|load|save|read|write|download|init|update|adam|sgd|clip|optim|eval)",
+    r"_*(main|train|test|check|demo|plot|show|print|load|save|read|write|download|init|update_|adam|sgd|clip|optim|eval)",
     re.I,
 )
 """Functions named like this are never called on a guess."""
@@ -65,7 +65,11 @@ def _described(name: str, node: ast.AST | None) -> tuple[bool, bool, list[str]]:
         runs = any(re.search("forward|step|cell|call|run", getattr(each, "name", "").lower()) for each in node.body)
         return bool(known) or "weight_ih_l" in ast.unparse(node), runs or bool(node.bases), []
     # Made by a call or imported: only its name tells.
-    return any(row.name == name for row in conventions.ROWS), False, []
+    return any(row.name == name for row in conventions.ROWS), node is not None, []
+
+
+def _makes_function(value: ast.AST | None) -> bool:
+    return isinstance(value, ast.Lambda) or (isinstance(value, ast.Call) and "partial" in ast.unparse(value.func))
 
 
 def _import_lines(path: Path, names: list[str]) -> tuple[str, ...]:
@@ -94,7 +98,7 @@ def in_file(path: Path, pulse: Pulse, roots: list[Path], hidden: Path | None = N
         defined = {each.name: each for each in statement.running if isinstance(each, ast.FunctionDef | ast.ClassDef)}
         value = getattr(statement.node, "value", None)
         for name in sorted(statement.binds):
-            node: ast.AST | None = defined.get(name) or (value if isinstance(value, ast.Lambda) else None)
+            node: ast.AST | None = defined.get(name) or (value if _makes_function(value) else None)
             if node or name not in nodes:
                 nodes[name] = (node, getattr(node, "lineno", statement.node.lineno))
     loaded: dict[str, Any] = {}

@@ -11,7 +11,6 @@ from unittest import mock
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from collection import CORRECT, FAULTY
-
 from rnnspec.api import results_of
 from rnnspec.diagnosis.causes import Finding
 from rnnspec.settings import Settings

@@ -70,7 +70,7 @@ class _Run:
         try:
             self.trial.run(option_cases.smallest(self.source, rule))
         except Broken as broken:
-            return broken if broken.kind == "raise" else None
+            return broken if broken.kind == "raise" and self.trial.subject.refuses(broken.error) else None
         return None
 
     def run(self, rule: str) -> None:

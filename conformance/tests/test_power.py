@@ -6,9 +6,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 import torch
-from collection import CORRECT, DOUBLE, FAULTY
 
 import rnnspec
+from collection import CORRECT, DOUBLE, FAULTY
 from rnnspec_impls import numpy as reference
 
 SLOW = "layer/full-"
@@ -119,3 +119,16 @@ def test_16_bits_pass_only_when_demanded_and_still_show_a_fault(dtype):
     assert f"--dtype {dtype}" in first_failure(rnnspec.check(cell(False))).diagnosis
     assert rnnspec.check(cell(False), dtype=dtype).results[0].precision == dtype
     assert first_failure(rnnspec.check(cell(True), dtype=dtype)).diagnosis == "`weight_hh` is transposed."
+
+
+@pytest.mark.parametrize(("accident", "status"), [(True, "fail"), (False, "unsupported")])
+def test_an_option_that_crashes_is_not_taken_for_one_that_is_refused(accident, status):
+    def layer(x, units, *, cell, clip=None):
+        if clip and accident:
+            np.split(x, 7)
+        if clip or cell != "rnn":
+            raise ValueError("not offered")
+        return reference.layer(x, units)
+
+    (result,) = rnnspec.check(layer, profile="quick").results
+    assert {rule.id: rule.status for rule in result.rules}["clip"] == status

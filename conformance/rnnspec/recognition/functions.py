@@ -123,5 +123,5 @@ def _refuses(subject: Subject) -> bool:
     try:
         trial.run(case.keep("T", [0]).keep("N", [0]).keep("D", [0]).keep("H", [0]))
     except Broken as broken:
-        return isinstance(broken.error, NotImplementedError | ValueError | KeyError) and fit_of(subject) != Fit.RIGHT
+        return subject.refuses(broken.error) and fit_of(subject) != Fit.RIGHT
     return False

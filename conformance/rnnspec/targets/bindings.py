@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -106,6 +107,11 @@ def parameter_names(code: Any) -> tuple[list[str], list[str]]:
     return [each.name for each in every], [each.name for each in every if each.default is each.empty]
 
 
+def as_if_read(keywords: dict[str, Any]) -> dict[str, Any]:
+    """With lists for tuples and new strings, as from a model's file, so that comparing them with `is` shows."""
+    return dict(json.loads(json.dumps(keywords)))
+
+
 def keyword_only(code: Any) -> set[str]:
     return {each.name for each in parameters(code) if each.kind is each.KEYWORD_ONLY}
 
@@ -135,11 +141,13 @@ class Bound(Subject):
         used = binding.used | (forward.binding.used if forward else set())
         given = [name for layout in binding.gives.values() if layout for name in compiled(layout).co_names]
         hidden = spec.named("bias") if used & set(spec.named("saved")) else []
-        reset = next((each for each in parameters(code) if each.name == "reset"), None)
+        reset = next((each.default for each in parameters(code) if each.name == "reset"), None)
+        if offers_reset := options.cell == "gru" and reset in CONVENTIONS["reset"]:
+            options = replace(options, reset=str(reset))
         abilities = abilities_of(
             code,
             outputs=tuple(name for name in spec.named("output") if name in given),
-            options=("reset",) if reset and reset.default in CONVENTIONS["reset"] else (),
+            options=("reset",) if offers_reset else (),
             parts=("readout",) if "weight_out" in used else (),
             zeros=tuple(
                 operand.name
@@ -205,7 +213,7 @@ class Bound(Subject):
         return None
 
     def _keywords(self, case: Case) -> dict[str, str]:
-        return {"reset": case.options.reset} if self.abilities.options else {}
+        return as_if_read({"reset": case.options.reset}) if "reset" in self.abilities.options else {}
 
     def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
         if self.forward:

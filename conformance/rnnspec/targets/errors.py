@@ -1,5 +1,6 @@
 """Says what went wrong in the user's code."""
 
+import dis
 import os
 import re
 import sysconfig
@@ -30,3 +31,13 @@ def exception_text(error: BaseException) -> str:
 
 def missing_package(error: ModuleNotFoundError) -> str:
     return f"It needs the package {error.name!r}, which is not installed." if error.name else str(error)
+
+
+def is_deliberate(error: BaseException) -> bool:
+    """Whether an exception says "I do not do that", and is not an accident in the arithmetic."""
+    frame, trace = None, error.__traceback__
+    while trace:
+        frame, at, trace = trace.tb_frame, trace.tb_lasti, trace.tb_next
+    raised = frame is not None and dis.opname[frame.f_code.co_code[at]] == "RAISE_VARARGS"
+    by_numpy = frame is not None and frame.f_globals.get("__name__", "").startswith("numpy.")
+    return (raised and not by_numpy) or isinstance(error, KeyError) or "unexpected keyword" in str(error)

@@ -7,7 +7,7 @@ from rnnspec.cases import Case
 from rnnspec.options import Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets import containers
-from rnnspec.targets.bindings import abilities_of, conventions_in, declarations
+from rnnspec.targets.bindings import abilities_of, as_if_read, conventions_in, declarations, parameter_names
 from rnnspec.targets.pulse import Pulse
 from rnnspec.targets.subjects import OPTION_RULES, Arguments, Subject
 from rnnspec.variants import variant
@@ -36,10 +36,8 @@ def calls_of(case: Case) -> Iterator[dict[str, Array]]:
 
 
 def keywords_of(options: Options, base: Options) -> dict[str, Any]:
-    def listed(value: Any) -> Any:
-        return [listed(item) for item in value] if isinstance(value, tuple) else value
-
-    return {name: listed(value) for name, value in options.differences(base).items() if name in KEYWORDS}
+    chosen = {name: value for name, value in options.differences(base).items() if name in KEYWORDS}
+    return as_if_read(chosen)
 
 
 class FullLayer(Subject):
@@ -52,6 +50,7 @@ class FullLayer(Subject):
         options = Options(cell=cell, **conventions_in(declared))
         description = f"{symbol}(x, units, cell={cell!r}, ...) -> y, h_n, c_n; the full form, {container}"
         super().__init__(variant("layer"), options, abilities, f"{symbol}[{cell}]", description, pulse)
+        self.takes_reset = cell == "gru" and "reset" in parameter_names(code)[0]
         self.function, self.target, self.container, self.demanded = symbol, code, container, demanded
 
     def dtype(self, precision: Precision) -> str:
@@ -70,7 +69,8 @@ class FullLayer(Subject):
             yield {"x": arrays["x"], "units": units}
 
     def _keywords(self, case: Case) -> dict[str, Any]:
-        return {"cell": case.options.cell, **keywords_of(case.options, self.options)}
+        always = {"cell": case.options.cell} | ({"reset": case.options.reset} if self.takes_reset else {})
+        return as_if_read(always) | keywords_of(case.options, self.options)
 
     def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
         return self.target(arguments["x"], arguments["units"], **self._keywords(case))

@@ -12,6 +12,7 @@ from rnnspec.cases import Case, shape_of
 from rnnspec.options import GATES, Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets import containers
+from rnnspec.targets.errors import is_deliberate
 from rnnspec.targets.pulse import Pulse
 from rnnspec.variants import Variant
 
@@ -116,6 +117,10 @@ class Subject(Interface, ABC):
     @abstractmethod
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
         """Lines that call the implementation, given code for each argument, and leave the outcome in `result`."""
+
+    def refuses(self, error: BaseException | None) -> bool:
+        """Whether `error`, on a smallest case, means that an option is unsupported. Frameworks say so in many ways."""
+        return error is not None and (bool(self.abilities.dtypes or self.abilities.packages) or is_deliberate(error))
 
     def output_of(self, layout: str) -> str:
         return next(str(name) for name in compiled(layout).co_names if name in self.variant.named("output", "saved"))

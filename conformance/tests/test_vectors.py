@@ -4,9 +4,9 @@ import inspect
 import json
 
 import pytest
+
 from collection import CORRECT, FAULTY
 from replay import accepts
-
 from rnnspec.cli import main
 
 

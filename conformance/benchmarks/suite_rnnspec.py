@@ -3,9 +3,9 @@
 from entrants import FULL_LAYER, Entrant
 
 from rnnspec.examination import quietly
-from rnnspec.judge import _start
 from rnnspec.recognition import Candidate, recognise
 from rnnspec.rules import RULES
+from rnnspec.runs import start
 from rnnspec.settings import Settings
 from rnnspec.targets.pulse import Pulse
 
@@ -18,7 +18,7 @@ def outcome(entrant: Entrant, quick: bool = False) -> str:
     settings = Settings(entrant.variant)
     with quietly():
         subjects = recognise(Candidate(entrant.function.__name__, entrant.function, settings, Pulse()), named=True)
-        runs = [_start(each, settings, "float32", quick) for each in subjects if each.options.cell in entrant.cells]
+        runs = [start(each, settings, "float32", quick) for each in subjects if each.options.cell in entrant.cells]
         for rule in ORDER:
             for run in runs:
                 if rule in run.trial.variant.page.rules:

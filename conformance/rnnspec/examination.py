@@ -19,7 +19,8 @@ from rnnspec.report import Result, RuleResult
 from rnnspec.settings import Settings, UsageError
 from rnnspec.starters import adapter
 from rnnspec.targets import command
-from rnnspec.targets.bindings import Binding, Bound
+from rnnspec.targets.bindings import Binding
+from rnnspec.targets.bound import Bound
 from rnnspec.targets.errors import Unloadable
 from rnnspec.targets.pulse import Fatal, Pulse
 from rnnspec.targets.subjects import Subject

@@ -77,7 +77,7 @@ def _sizes(source: Source) -> Iterator[Case]:
     together = [
         {"N": 17, "D": 33, "H": 129},
         dict.fromkeys("NDH", 16),
-        {"N": 50, "D": 64, "H": 64},
+        dict.fromkeys("NDH", 65),
         {"D": 130, "H": 130},
     ]
     for chosen in source.some(together):

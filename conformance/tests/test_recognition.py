@@ -243,3 +243,11 @@ def test_a_module_with_the_interface_of_torch_s_layers_gets_their_options():
     (result,) = rnnspec.check(Forgetful, profile="quick").results
     assert result.broken[0].id == "stack"
     exec(result.broken[0].counterexample.snippet, {"Forgetful": nn.LSTM})
+
+
+@pytest.mark.parametrize(
+    ("declared", "told"), [({"dtype": []}, "'dtypes'?"), ({"dtypes": "float32"}, "must be a list")]
+)
+def test_a_bad_declaration_is_an_error_that_says_why(declared, told):
+    (result,) = results(f"{RIGHT['unbatched'][1]}\nrnn_step_forward.rnnspec = {declared}").values()
+    assert (result.verdict, told in result.message) == ("error", True)

@@ -144,7 +144,7 @@ def _operands(case: Case) -> Iterator[NearMiss]:
     for name in case.named("input", "state", "memory", "upstream"):
         for limit in (1, 3, 5, 10, 100):
             yield NearMiss(
-                f"`{name}` is clamped to ±{limit}.", before=_moved([name], partial(np.clip, min=-limit, max=limit))
+                f"`{name}` is clamped to ±{limit}.", before=_moved([name], partial(np.clip, a_min=-limit, a_max=limit))
             )
 
 

@@ -16,7 +16,8 @@ from rnnspec.recognition import outputs
 from rnnspec.regimes import ORDINARY
 from rnnspec.settings import Settings
 from rnnspec.targets import conventions
-from rnnspec.targets.bindings import Binding, Bound, is_module
+from rnnspec.targets.bindings import Binding, is_module
+from rnnspec.targets.bound import Bound
 from rnnspec.targets.containers import is_tensor
 from rnnspec.targets.conventions import Row
 from rnnspec.targets.pulse import Pulse

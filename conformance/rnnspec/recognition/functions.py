@@ -9,7 +9,8 @@ from rnnspec.options import GATES
 from rnnspec.recognition import probing, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, probe_case
 from rnnspec.targets import conventions
-from rnnspec.targets.bindings import Binding, Bound, parameter_names
+from rnnspec.targets.bindings import Binding, parameter_names
+from rnnspec.targets.bound import Bound
 from rnnspec.targets.layers import FULL_FORM, FullLayer
 from rnnspec.targets.subjects import Subject
 from rnnspec.trials import Broken

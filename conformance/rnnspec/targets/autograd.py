@@ -14,7 +14,7 @@ from rnnspec.targets import containers
 from rnnspec.targets.subjects import Arguments, compiled, evaluate
 
 if TYPE_CHECKING:
-    from rnnspec.targets.bindings import Bound
+    from rnnspec.targets.bound import Bound
 
 
 def renamed(layout: str, old: str, new: str) -> str:

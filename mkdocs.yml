@@ -35,8 +35,8 @@ extra_css: [styles/site.css]
 
 plugins:
   - search:
-      # A hyphen is not a separator, so that a rule id is one word.
-      separator: '[\s,:!=\[\]()"`/]+|\.(?!\d)'
+      # A query is always split at hyphens, so the index must be too.
+      separator: '[\s\-,:!=\[\]()"`/]+|\.(?!\d)'
   - markdown-exec
   - mkdocstrings:
       handlers:

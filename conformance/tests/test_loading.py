@@ -121,7 +121,7 @@ def test_an_unreadable_target_gets_one_line(checked, name, message):
 
 
 def test_an_unrecognised_file_gets_an_adapter(checked):
-    assert "def rnn_cell_forward(" in checked["unrelated.py"]["adapter"]
+    assert "def adapter(x, h_prev, weight_ih, " in checked["unrelated.py"]["adapter"]
 
 
 def test_no_cache_is_left_beside_the_code(checked, module_workspace):

@@ -154,11 +154,12 @@ def test_nothing_overflows_at_phone_width(site):
     assert max(page["width"] for page in site.values()) <= PHONE["width"]
 
 
-def test_search_finds_a_rule(site, home, tab):
+@pytest.mark.parametrize("rule", ["round-final-only", "output-shape", "no-history", "lengths"])
+def test_search_finds_a_rule(site, home, tab, rule):
     tab.set_viewport_size({"width": 1280, "height": 800})
     tab.goto(home)
-    tab.get_by_role("textbox", name="Search").press_sequentially("round-final-only")
-    result = tab.locator(".md-search-result a[href*='rounded-sequence/'][href$='#round-final-only']")
+    tab.get_by_role("textbox", name="Search").press_sequentially(rule)
+    result = tab.locator(f".md-search-result a[href*='/{pages.rules()[rule].page}/'][href$='#{rule}']")
     result.wait_for(timeout=15_000)
     assert "MUST" in result.inner_text()
 

@@ -63,7 +63,8 @@ def matrix() -> str:
     rows.append(["float32, no options", *marks("float32", lambda rule: rule not in OPTION_RULES)])
     for option in (*OPTION_RULES, "combined-options"):
         page = "gru-cell" if option == "reset" else "layer"
-        rows.append([f"[`{option}`](spec/{page}.md#{option})", *marks("float32", option.__eq__)])
+        # Links in a block's output are not rewritten, so this is the built page's address.
+        rows.append([f"[`{option}`](../spec/{page}/#{option})", *marks("float32", option.__eq__)])
     rows += [[dtype, *marks(dtype, bool)] for dtype in ("float64", "float16", "bfloat16")]
     return _table(["", *frameworks], rows)
 

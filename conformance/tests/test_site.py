@@ -160,8 +160,8 @@ def test_search_finds_a_rule(site, home, tab, rule):
     tab.goto(home)
     tab.get_by_role("textbox", name="Search").press_sequentially(rule)
     result = tab.locator(f".md-search-result a[href*='/{pages.rules()[rule].page}/'][href$='#{rule}']")
-    result.wait_for(timeout=15_000)
-    assert "MUST" in result.inner_text()
+    result.click(timeout=15_000)
+    assert "MUST" in tab.locator(f"h3#{rule} + p").inner_text()
 
 
 def test_the_console_is_clean_and_no_request_leaves_the_host(site, problems):

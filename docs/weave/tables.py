@@ -35,11 +35,12 @@ def _mark(statuses: list[tuple[str, str]]) -> str:
     for status in ("fail", "pass"):
         if cells := [cell for cell, each in statuses if each == status]:
             mark = MARKS[status] + (f" {', '.join(cells)}" if len(cells) < len(statuses) else "")
-            return f"[{mark}](#deviations)" if status == "fail" else mark
+            return f"[{mark}](../matrix/#deviations)" if status == "fail" else mark
     return "–"
 
 
 def matrix() -> str:
+    """Its links are built pages' addresses, since markdown-exec does not resolve those in a block's output."""
     frameworks = json.loads((ROOT / "docs" / "matrix.json").read_text())["frameworks"]
 
     def marks(dtype: str, rules: Any) -> list[str]:
@@ -63,7 +64,6 @@ def matrix() -> str:
     rows.append(["float32, no options", *marks("float32", lambda rule: rule not in OPTION_RULES)])
     for option in (*OPTION_RULES, "combined-options"):
         page = "gru-cell" if option == "reset" else "layer"
-        # Links in a block's output are not rewritten, so this is the built page's address.
         rows.append([f"[`{option}`](../spec/{page}/#{option})", *marks("float32", option.__eq__)])
     rows += [[dtype, *marks(dtype, bool)] for dtype in ("float64", "float16", "bfloat16")]
     return _table(["", *frameworks], rows)

@@ -27,6 +27,8 @@ from rnnspec.targets.subjects import Subject
 from rnnspec.targets.symbols import Symbol
 
 LOOKS_RECURRENT = re.compile("rnn|gru|lstm|cell|recurr|elman|bwd|bptt|backprop|step_back", re.I)
+NEVER_IMPORTED = re.compile(r"It raises NameError: name '(np|numpy|torch|nn|F|math)' is not defined.*", re.S)
+"""This is a fault whatever the code is meant to be. Another name may be set by a part of a script that never runs."""
 
 
 @contextmanager
@@ -109,7 +111,10 @@ class Examination:
     def symbols(self, symbols: Mapping[str, Symbol], wanted: str | None) -> list[Result]:
         if wanted:
             if wanted not in symbols:
-                hint = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(wanted, symbols, n=1))
+                hint = "".join(
+                    f" Did you mean {name!r}?"
+                    for name in difflib.get_close_matches(wanted.partition(".")[0], symbols, n=1)
+                )
                 return [self.error(f"It defines no {wanted!r}.{hint}", wanted)]
             return self.symbol(symbols[wanted], named=True) or [self.unrecognised(wanted)]
         results = [result for each in symbols.values() if each.known for result in self.symbol(each, named=False)]
@@ -132,6 +137,13 @@ class Examination:
         likeliest = sorted(
             self.seen, key=lambda name: (not self.seen[name].startswith("Called"), not LOOKS_RECURRENT.search(name))
         )
+        for name in (
+            [symbol]
+            if symbol
+            else filter(re.compile(f"{LOOKS_RECURRENT.pattern}|step|forward", re.I).search, likeliest)
+        ):
+            if found := NEVER_IMPORTED.search(self.seen.get(name, "")):
+                return self.error(found[0], name, "fail")
         hint = " ".join([*likeliest[:1], *map(self.seen.__getitem__, likeliest[:1])]).lower()
         guess = next((f"{cell}-cell" for cell in ("lstm", "gru") if cell in hint), "two-bias-cell")
         return replace(

@@ -49,7 +49,9 @@ def _absolute(*paths: Path) -> tuple[str, ...]:
 def jobs_for(target: str, base: Path) -> list[Job]:
     """Relative paths start from `base`."""
     name, colon, symbol = target.rpartition(":")
-    if not (colon and symbol.isidentifier() and name) or os.path.exists(base / target):
+    if not (
+        colon and symbol.replace(".", "_").isidentifier() and name and not symbol.endswith(SUFFIXES)
+    ) or os.path.exists(base / target):
         name, symbol = target, ""
     path, roots = base / name, _absolute(base)
     dotted = all(part.isidentifier() for part in name.split(".")) and not name.endswith(SUFFIXES)

@@ -35,6 +35,7 @@ PASSING = {
         "import numpy as np\ntable, steps = {}, []\ntable['f'] = lambda f: f\n"
         "def prepare():\n    steps.append(np.tanh)\nprepare()",
     ),
+    "demo_instance.py": "from torch import nn\n" + RIGHT + "rnn = nn.RNN(absent, 4).to('cpu')\ngru_cell = None\n",
     "redefined.py": cell("return x") + RIGHT,
     "colab.py": "!pip install numpy \\\n  torch\n%matplotlib inline\n" + RIGHT,
     "book.ipynb": notebook(
@@ -64,6 +65,17 @@ PASSING = {
 }
 FAILING = {
     "never_imported.py": (cell(above=""), "fail", "never_imported.py, line 4: return np.tanh("),
+    "own_names.py": (
+        "def step(x, h, W, U):\n    return np.tanh(x @ W + h @ U)",
+        "fail",
+        "own_names.py, line 2: return np",
+    ),
+    "no_base.py": ("class MyRNN(nn.Module): ...", "fail", "name 'nn' is not defined"),
+    "unbuildable.py": (
+        "import math\nclass RNN:\n    def __init__(self, n): math.randn(n)\n    def step(self): ...",
+        "error",
+        "It cannot be built",
+    ),
     "never_defined.py": (using("f", "f = np.tanh"), "fail", "never_defined.py, line 1: f = np.tanh"),
     "uninstalled.py": (using("nope.tanh", "import nope"), "error", "needs the package 'nope'"),
     "uninstalled_late.py": (cell("import nope", ""), "error", "needs the package 'nope'"),
@@ -87,6 +99,7 @@ UNREADABLE = {
 ABSENT = {
     "absent.py": "There is no such file.",
     "nunpy": "Did you mean 'numpy'?",
+    "guard.py:rnn_cell_forward.method": "Did you mean 'rnn_cell_forward'?",
     "guard.py:rnn_cell_foward": "Did you mean 'rnn_cell_forward'?",
 }
 DOTTED = "bare.dotted:rnn_cell_forward"

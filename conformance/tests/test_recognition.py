@@ -87,6 +87,25 @@ def step(x, h, c, W, b):
     o, g, f, i = np.split(np.hstack([x, h]) @ W + b, 4, 1)
     c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
     return c, sigmoid(o) * np.tanh(c)"""),
+    "a candidate with a name of its own": ("gru-cell", """
+def gru(x, h, W_reset, b_reset, W_update, b_update, W_tilde, b_tilde):
+    r, z = (sigmoid(np.hstack([x, h]) @ W + b) for W, b in ((W_reset, b_reset), (W_update, b_update)))
+    return z * h + (1 - z) * np.tanh(np.hstack([x, r * h]) @ W_tilde + b_tilde)"""),
+    "two gates packed, and a rate to build it with": ("gru-cell", """
+class Cell:
+    def __init__(self, input_size, hidden_size, dropout):
+        assert dropout < 1
+        self.gates, self.last = (np.ones((input_size + hidden_size, n * hidden_size)) for n in (2, 1))
+    def step(self, x, h):
+        z, r = np.split(sigmoid(np.hstack([x, h]) @ self.gates), 2, 1)
+        return z * h + (1 - z) * np.tanh(np.hstack([x, r * h]) @ self.last)"""),
+    "matrices named like states, and a length": ("layer", """
+class Net:
+    def __init__(self, input_size, hidden_size, sequence_length):
+        self.steps = sequence_length
+        self.from_input, self.from_hidden = np.ones((input_size, hidden_size)), np.eye(hidden_size)
+    def forward(self, xs, h):
+        return [h := np.tanh(xs[t] @ self.from_input + h @ self.from_hidden) for t in range(self.steps)]"""),
     "weights in the constructor": ("two-bias-cell", """
 class Cell:
     def __init__(self, Wx, Wh, b): self.params = [Wx, Wh, b]
@@ -170,6 +189,75 @@ def test_a_sequence_that_never_carries_its_state_does_not_pass_as_a_step():
 def test_a_backward_pass_is_matched_to_its_own_forward_pass():
     found = results(CS231N.replace("dnext_h", "dh"))["rnn_step_backward"]
     assert (found.variant, found.verdict) == ("cell-backward", "pass")
+
+
+OWN_STEP = """
+def step(x, h, W, U, b):
+    new = np.tanh(x @ W.T + h @ U.T + b)
+    return new, (x, h, W, U, new)
+def step_backward(saved, dout):
+    x, h, W, U, new = saved
+    dz = dout * (1 - new**2)
+    return {"b": dz.sum(0), "U": dz.T @ h, "W": dz.T @ x, "h": dz @ U}
+"""
+OWN_LAYER = """
+def forward(xs, h0, W, U, b):
+    hs = {-1: h0}
+    for t, x in enumerate(xs): hs[t] = np.tanh(W @ x + U @ hs[t - 1] + b)
+    return hs
+def bptt(xs, hs, dhs, W, U):
+    dW, dU, db, carry = 0, 0, 0, 0
+    for t in reversed(range(len(xs))):
+        dz = (dhs[t] + carry) * (1 - hs[t] ** 2)
+        dW, dU, db, carry = dW + np.outer(dz, xs[t]), dU + np.outer(dz, hs[t - 1]), db + dz, U.T @ dz
+    return dW, dU, carry, db
+"""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        OWN_STEP,
+        OWN_LAYER,
+        OWN_STEP.replace("step_backward(saved, dout)", "step_backward(dnext_h, cache)")
+        .replace("= saved", "= cache")
+        .replace("dout", "dnext_h"),
+    ],
+)
+def test_a_backward_pass_with_names_of_its_own_follows_its_forward_pass(code):
+    assert [result.verdict for result in results(code).values()] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        (OWN_STEP.replace(" * (1 - new**2)", ""), "slope of tanh is missing"),
+        (OWN_LAYER.replace(" + carry", ""), "carry between steps is dropped"),
+    ],
+)
+def test_such_a_backward_pass_fails_on_a_near_miss(code, cause):
+    _, result = results(code).values()
+    assert cause in result.diagnosis
+    names = {}
+    exec(HEAD + code, names)
+    with pytest.raises(AssertionError):
+        exec(result.broken[0].counterexample.snippet.replace("from submission", "# from"), names)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        OWN_STEP.replace("dz.sum(0)", "dz.mean(0)"),
+        OWN_STEP.replace("dz.sum(0)", "dz"),
+        OWN_STEP.replace("dz.sum(0)", "dz.sum(0).clip(-5, 5)"),
+        OWN_LAYER.replace("U.T @ dz", "U.T @ dz * (t % 25 != 24)"),
+        OWN_LAYER.replace("hs, dhs", "z, dhs").replace("1 - hs[t]", "1 - np.tanh(z[t])"),
+    ],
+    ids=["averaged", "another shape", "clipped", "truncated", "sums before tanh"],
+)
+def test_a_backward_pass_that_may_mean_something_else_is_listed_and_not_judged(code):
+    (result,) = results(code).values()
+    assert "not checked" in result.notes[-1]
 
 
 def test_unknown_code_that_takes_a_batch_is_held_to_it():

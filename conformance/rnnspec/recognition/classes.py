@@ -27,7 +27,7 @@ def subject(candidate: Candidate) -> Subject:
         names, required = parameter_names(function)
         if not required_sizes and (rows := candidate.allowed(conventions.by_parameters(method, required, names))):
             # The class only holds a function that has a known signature.
-            plain = [row.binding.with_names(names) for row in rows if "cache" not in row.binding.used]
+            plain = [row.binding.with_names(names) for row in rows if not row.binding.from_forward]
             if plain:
                 return candidate.held_to([replace(binding, method=method) for binding in plain])
         taken, sizes = slots.of_call(function, "takes")
@@ -54,7 +54,9 @@ def _instances(candidate: Candidate) -> list[tuple[dict[str, str], Shapes]]:
         except (NameError, NotImplementedError) as error:
             verdict = "fail" if isinstance(error, NameError) else "unfinished"
             raise Unloadable(f"It cannot be built. {exception_text(error)}", verdict) from None
-        except Exception:
+        except Exception as error:
+            if probing.is_certain(error):
+                raise Unrecognised(f"It cannot be built. {exception_text(error)}") from None
             continue  # These were not the sizes that it takes.
         found += [(built, attributes)] if (attributes := slots.attributes(cell)) else []
     if not found and not any(slots.methods(candidate.code)):
@@ -86,4 +88,6 @@ def _slot(path: str, shape: tuple[int, ...]) -> Slot:
     """A weight or bias of the cell's own size must be used; a readout's, or a stored state, may be left alone."""
     kind = slots.kind_of(path)
     own_size = SIZES["O"] not in shape and any(length % SIZES["H"] == 0 for length in shape)
-    return Slot(path, "sets", kind, kind in ("matrix", "bias") and own_size, shape)
+    # `forget_hidden` is named like a state, but no state is as tall as this.
+    matrix = len(shape) == 2 and min(shape) > SIZES["N"]
+    return Slot(path, "sets", "matrix" if matrix else kind, kind in ("matrix", "bias") and own_size, shape)

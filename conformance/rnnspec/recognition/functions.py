@@ -1,12 +1,11 @@
 """Recognises functions: by their parameters' names, by their own name, or else by probing."""
 
 import inspect
-import re
 from dataclasses import replace
 from functools import partial
 
 from rnnspec.options import GATES
-from rnnspec.recognition import probing, slots
+from rnnspec.recognition import gradients, probing, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, probe_case
 from rnnspec.targets import conventions
 from rnnspec.targets.bindings import Binding, parameter_names
@@ -14,9 +13,6 @@ from rnnspec.targets.bound import Bound
 from rnnspec.targets.layers import FULL_FORM, FullLayer
 from rnnspec.targets.subjects import Subject
 from rnnspec.trials import Broken
-
-GRADIENTS = re.compile("backward(?!s)|bwd|grad|bptt|backprop", re.I)
-NO_FORWARD = "A backward pass needs a known signature and, if it takes a cache, its plain forward function beside it."
 
 
 def subjects(candidate: Candidate, named: bool) -> list[Subject]:
@@ -35,8 +31,8 @@ def subjects(candidate: Candidate, named: bool) -> list[Subject]:
             return [held(candidate, signature)]
     if by_parameters and not candidate.allowed(by_parameters):
         raise Unrecognised(f"It has the signature of {by_parameters[0].binding.variant}, not of {asked}.")
-    if GRADIENTS.search(candidate.symbol):
-        raise Unrecognised(NO_FORWARD)
+    if conventions.forward_names(candidate.symbol):
+        return [gradients.probe(candidate, _required_forward(candidate))]
     return [probing.probe(candidate, [_way(candidate)])]
 
 
@@ -46,7 +42,13 @@ def _way(candidate: Candidate) -> probing.Way:
 
 
 def _has_its_forward(candidate: Candidate, binding: Binding) -> bool:
-    return "cache" not in binding.used or _forward(candidate, binding) is not None
+    """A forward function of another family may have another layout, which its backward pass then follows."""
+    if not binding.from_forward:
+        return True
+    forward = _forward(candidate, binding.variant)
+    return forward is not None and (
+        forward.binding.family == binding.family or fit_of(held(candidate, binding)) >= Fit.FITS
+    )
 
 
 def _with_hint(candidate: Candidate, subject: Subject) -> Subject:
@@ -62,39 +64,45 @@ def _with_hint(candidate: Candidate, subject: Subject) -> Subject:
 
 def held(candidate: Candidate, *bindings: Binding) -> Subject:
     own = [binding.with_names(parameter_names(candidate.code)[0]) for binding in bindings]
-    if "cache" not in own[0].used:
+    if not own[0].from_forward and not (
+        own[0].family == probing.PROBED and conventions.forward_names(candidate.symbol)
+    ):
         return candidate.held_to(own)
-    if not (forward := _forward(candidate, own[0])):
-        raise Unrecognised(NO_FORWARD)
+    forward = _required_forward(candidate, own[0].variant)
     return candidate.bind(replace(own[0], container=forward.binding.container, dtype=forward.binding.dtype), forward)
 
 
 def _by_name(candidate: Candidate, names: list[str], required: list[str]) -> Subject | None:
     """A name alone settles nothing: the row's shapes must fit, or the forward function be of the row's family."""
     bindings = [row.binding for row in candidate.allowed(conventions.by_name(candidate.symbol, required, names))]
-    for binding in [binding for binding in bindings if "cache" in binding.used]:
-        if (forward := _forward(candidate, binding)) and forward.binding.family == binding.family:
+    for binding in [binding for binding in bindings if binding.from_forward]:
+        if (forward := _forward(candidate, binding.variant)) and forward.binding.family == binding.family:
             subject = held(candidate, binding)
             return None if fit_of(subject) == Fit.WRONG_SHAPE else subject
-    plain = [binding.with_names(names) for binding in bindings if "cache" not in binding.used]
+    plain = [binding.with_names(names) for binding in bindings if not binding.from_forward]
     fit, found = candidate.choose(plain) if plain else (Fit.RAISES, None)
     return found if fit >= Fit.FITS else None
 
 
-def _forward(candidate: Candidate, backward: Binding) -> Bound | None:
+def _required_forward(candidate: Candidate, backward: str | None = None) -> Bound:
+    if forward := _forward(candidate, backward):
+        return forward
+    name = next(iter(conventions.forward_names(candidate.symbol)), "the same, with forward for backward")
+    raise Unrecognised(f"This backward pass needs a plain tanh cell or layer beside it, in a function called {name}.")
+
+
+def _forward(candidate: Candidate, backward: str | None) -> Bound | None:
     """The function that makes a backward pass's cache. Its readout is no part of that, and is not judged here."""
-    name = candidate.symbol.replace("backward", "forward")
-    if name == candidate.symbol or (code := candidate.sibling(name)) is None:
+    name = next((each for each in conventions.forward_names(candidate.symbol) if callable(candidate.sibling(each))), "")
+    if not name or isinstance(code := candidate.sibling(name), type):
         return None
     forward = Candidate(name, code, replace(candidate.settings, variant=None), candidate.pulse)
     try:
         found = subjects(forward, named=False)[0]
     except Unrecognised:
         return None
-    if not isinstance(found, Bound) or (found.options.cell, found.variant.name) != (
-        "rnn",
-        conventions.FORWARD[backward.variant],
-    ):
+    own = conventions.BACKWARD.get(found.variant.name)
+    if not isinstance(found, Bound) or found.options.cell != "rnn" or not own or backward not in (None, own):
         return None
     state = next((place, layout) for place, layout in found.binding.gives.items() if layout)
     return forward.bind(replace(found.binding, gives=dict([state])))

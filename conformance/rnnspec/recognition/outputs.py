@@ -60,13 +60,29 @@ def _settled(binding: Binding, result: Any, matches: list[tuple[str, str, str]])
     return dict(sorted(gives.items()))
 
 
-def by_value(binding: Binding, result: Any, balls: Mapping[str, Ball]) -> Places | None:
-    def holds(name: str, layout: str, array: Array) -> bool:
-        mid, radius = (evaluate(layout, {name: part[0]}) for part in (balls[name].mid, balls[name].radius))
-        return bool((np.abs(array - mid) <= radius).all())
+def _holds(balls: Mapping[str, Ball], name: str, layout: str, array: Array) -> bool:
+    mid, radius = (evaluate(layout, {name: part[0]}) for part in (balls[name].mid, balls[name].radius))
+    return bool((np.abs(array - mid) <= radius).all())
 
-    found = [each[:3] for each in possible(binding, result) if each[1] in balls and holds(*each[1:])]
+
+def by_value(binding: Binding, result: Any, balls: Mapping[str, Ball]) -> Places | None:
+    found = [each[:3] for each in possible(binding, result) if each[1] in balls and _holds(balls, *each[1:])]
     return _settled(binding, result, found)
+
+
+def each_of(values: Mapping[str, Any], layouts: Mapping[str, str], balls: Mapping[str, Ball]) -> Places | None:
+    """A different output for each of `values`: by value where that agrees, or else by shape."""
+    try:
+        arrays = {place: to_array(value) for place, value in values.items()}
+    except (TypeError, ValueError, RuntimeError):
+        return None
+    shapes = {name: evaluate(layout, {name: balls[name].mid[0]}).shape for name, layout in layouts.items()}
+    pairs = [(place, name) for place in arrays for name in layouts if arrays[place].shape == shapes[name]]
+    chosen: dict[str, str] = {}
+    for place, name in sorted(pairs, key=lambda pair: not _holds(balls, pair[1], layouts[pair[1]], arrays[pair[0]])):
+        if name not in chosen.values():
+            chosen.setdefault(place, name)
+    return {place: layouts[chosen[place]] for place in arrays} if len(chosen) == len(arrays) else None
 
 
 def by_shape(binding: Binding, result: Any) -> Places | None:

@@ -35,17 +35,28 @@ def settled(function: Any, sizes: dict[str, str], slots: list[Slot]) -> Binding:
     return Binding("", PROBED, takes, {})
 
 
+def is_certain(error: BaseException | None) -> bool:
+    """No other way of calling the code would avoid this error."""
+    return isinstance(error, NameError | ImportError) or str(error).startswith("module ")
+
+
 def _orders(binding: Binding) -> Iterator[Binding]:
     """Packed gates may come in any order, when no known signature says which."""
     yield binding
-    if not any("gates(" in layout for layout in binding.layouts.values()):
+    layouts = " ".join(binding.layouts.values())
+    if "'rz'" in layouts:
+        yield _rewritten(binding, "'rz'", "'zr'")
+    elif "gates(" not in layouts:
         for order in list(map("".join, permutations(GATES[binding.cell])))[1:]:
-            pattern, written = r"join\(\w+, \w+\)|(weight|bias)_(ih|hh)", rf"gates(\g<0>, '{order}')"
-            takes, built, sets = (
-                {name: re.sub(pattern, written, layout) for name, layout in each.items()}
-                for each in (binding.takes, binding.built, binding.sets)
-            )
-            yield replace(binding, takes=takes, built=built, sets=sets)
+            yield _rewritten(binding, r"join\(\w+, \w+\)|(weight|bias)_(ih|hh)", rf"gates(\g<0>, '{order}')")
+
+
+def _rewritten(binding: Binding, pattern: str, written: str) -> Binding:
+    takes, built, sets = (
+        {name: re.sub(pattern, written, layout) for name, layout in each.items()}
+        for each in (binding.takes, binding.built, binding.sets)
+    )
+    return replace(binding, takes=takes, built=built, sets=sets)
 
 
 def _conventions(binding: Binding) -> list[Binding]:
@@ -66,8 +77,8 @@ class _Prober:
         self.certain = False
 
     def _note(self, error: BaseException | None) -> None:
-        """Keep an error that no other binding would mend, or that every binding meets."""
-        if isinstance(error, NameError | ImportError) or str(error).startswith("module "):
+        """Keep an error that is certain, or that every binding meets."""
+        if is_certain(error):
             self.error, self.messages, self.certain = error, {""}, True
         elif not self.certain:
             self.error = error
@@ -166,7 +177,7 @@ class _Prober:
             called = self.candidate.bind(self.shaped).description
             return Unrecognised(f"Called as {called}, it returns the right shapes, but no known formula's values.")
         if self.effort == EFFORT:
-            return Unrecognised("Its parameters and attributes are not those of a recurrent cell.")
+            return Unrecognised("Its parameters and attributes could not be matched with a cell's arrays.")
         # Most errors come of a wrong guess, and say nothing about the code.
         raised = f" {exception_text(self.error)}" if self.error and len(self.messages) == 1 else ""
         return Unrecognised(f"Called in each of the usual ways, it returns no state that was recognised.{raised}")

@@ -9,7 +9,8 @@ import numpy as np
 
 from rnnspec.cases import SIZES, shape_of
 from rnnspec.options import Options
-from rnnspec.recognition.slots import Slot, gated
+from rnnspec.recognition.gates import gated
+from rnnspec.recognition.slots import Slot
 from rnnspec.targets.bindings import Binding
 from rnnspec.targets.subjects import evaluate
 from rnnspec.variants import variant

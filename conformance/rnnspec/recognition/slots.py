@@ -6,7 +6,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import permutations
 from types import MethodType
 from typing import Any
@@ -24,6 +24,8 @@ KINDS = {
     "input": r"x|in(?!it)|.*(seq|data|input|emb)",
 }
 SIZES = {
+    "0": r".*(drop|rate$)|lr$",
+    "'cpu'": r"device$",
     "1": r".*layers",
     "N": r".*batch",
     "T": r".*(seq|step|time)",
@@ -32,12 +34,6 @@ SIZES = {
     "D": r"(n_?|d_?|dim_?)?[idx]$|.*(in(p|_|$)|vocab|emb|feat|letter)|x_",
 }
 A_SIZE = re.compile(r".*(size|dim|units|features|hiddens|len$|length)|n_|num")
-GATE_NAMES = {
-    "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],
-             "g": ["c", "g", "j", "a", "cell", "candidate", "z", "u"]},
-    "gru": {"r": ["r", "reset"], "z": ["z", "u", "update"],
-            "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
-}  # fmt: skip
 TENSOR_METHODS = ("unsqueeze", "unbind", "view_as", "bmm", "bfloat16", "bool", "values")
 BOOKKEEPING = re.compile(r"_?(d|m|v|grad|delta)_?[WwUVb]|.*(grad|momentum|cache|velocity)")
 
@@ -161,22 +157,3 @@ def methods(code: type) -> Iterator[tuple[str, Any]]:
         if not inherited and "back" not in name.lower() and inspect.isroutine(method := getattr(code, name)):
             plain = inspect.isfunction(inspect.getattr_static(code, name, None))
             yield from [(name, MethodType(method, code) if plain else method)] * hasattr(method, "__code__")
-
-
-def gated(slots: list[Slot], cell: str) -> list[Slot] | None:
-    """`slots`, with each set of names that differ only in the gate, such as `W_r`, `W_z` and `W_h`, made one."""
-    left, groups = {slot.name: slot for slot in slots}, []
-    (lead, spellings), *others = GATE_NAMES[cell].items()
-    for slot in slots:
-        for found in (each for word in spellings for each in re.finditer(word, slot.name, re.I)):
-            members = {lead: slot}
-            head, tail = slot.name[: found.start()], slot.name[found.end() :]
-            for gate, words in others:
-                names = [head + each + tail for word in words for each in (word, word.upper())]
-                names += [(head + tail).rstrip("_")] * ("" in words)
-                free = [left[name] for name in names if name in left and left[name] not in members.values()]
-                members |= {gate: free[0]} if free else {}
-            if slot.name in left and len(members) == len(others) + 1:
-                groups.append(replace(slot, gates=members))
-                left = {name: each for name, each in left.items() if each not in members.values()}
-    return [*left.values(), *groups] if groups else None

@@ -56,6 +56,11 @@ class Binding:
     def used(self) -> set[str]:
         return {name for layout in self.layouts.values() for name in compiled(layout).co_names}
 
+    @property
+    def from_forward(self) -> dict[str, str]:
+        """The parameters of a backward pass that take something which its forward function returned."""
+        return {name: layout for name, layout in self.takes.items() if layout.startswith("from_forward")}
+
     def describe(self, symbol: str) -> str:
         def listed(layouts: Mapping[str, str]) -> str:
             return ", ".join(name if name == layout else f"{name}={layout}" for name, layout in layouts.items())

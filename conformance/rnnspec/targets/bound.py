@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -26,7 +27,7 @@ from rnnspec.targets.bindings import (
     parameters,
 )
 from rnnspec.targets.pulse import Pulse
-from rnnspec.targets.subjects import CONVENTIONS, VOCABULARY, Arguments, Subject, compiled
+from rnnspec.targets.subjects import CONVENTIONS, VOCABULARY, Arguments, Subject, compiled, evaluate
 from rnnspec.variants import variant
 
 
@@ -40,7 +41,7 @@ class Bound(Subject):
         spec = variant(binding.variant)
         options = Options(**{**binding.options, **conventions_in(declarations(code))})
         self.target, self.binding, self.forward, self.demanded = code, binding, forward, demanded
-        own = {name: layout for name, layout in binding.layouts.items() if layout != "cache"}
+        own = {name: layout for name, layout in binding.layouts.items() if name not in binding.from_forward}
         self.layouts: dict[str, str] = (forward.layouts if forward else {}) | own
         used = binding.used | (forward.binding.used if forward else set())
         given = [name for layout in binding.gives.values() if layout for name in compiled(layout).co_names]
@@ -67,7 +68,8 @@ class Bound(Subject):
             and spec.named("output")[0] in given,
         )
         super().__init__(spec, options, abilities, symbol, binding.describe(symbol), pulse, self._own_names())
-        self.notes = tuple(f"Its {name} method is not checked." for name in ("backward",) if hasattr(code, name))
+        methods = [name for name in dir(code) if binding.method and re.match("back|bptt", name)]
+        self.notes = tuple(f"Its {name} method is not checked." for name in methods)
         self.by_keyword = keyword_only(getattr(code, "forward" if is_module(code) else binding.method or "", code))
         states = set(spec.named("state", "memory"))
         self.stored = [f"cell.{path}" for path, layout in binding.sets.items() if states & {*compiled(layout).co_names}]
@@ -77,7 +79,7 @@ class Bound(Subject):
     def _own_names(self) -> dict[str, str]:
         names: dict[str, list[str]] = {}
         for own, layout in self.layouts.items():
-            for key, item in _entries(own.removeprefix("cell."), layout):
+            for key, item in entries(own.removeprefix("cell."), layout):
                 for name in compiled(item).co_names:
                     names.setdefault(name, []).append(key)
         owners = [own[0] for name, own in names.items() if name in self.binding.used and name not in VOCABULARY]
@@ -96,13 +98,9 @@ class Bound(Subject):
         if upstream := self._upstream(case):
             layouts["upstream"] = upstream[1]
         everything = compiled("{" + ", ".join(f"{name!r}: {layout}" for name, layout in layouts.items()) + "}")
-        # Code may insist on a readout that this variant does not judge.
-        unjudged = {
-            "O": SIZES["O"],
-            "weight_out": np.zeros((SIZES["O"], case.sizes["H"])),
-            "bias_out": np.zeros(SIZES["O"]),
-        }
-        names = {**VOCABULARY, **unjudged, **case.sizes}
+        # Code may insist on a readout that this variant does not judge, or a size that it does not have.
+        unjudged = {"weight_out": np.zeros((SIZES["O"], case.sizes["H"])), "bias_out": np.zeros(SIZES["O"])}
+        names = {**VOCABULARY, **unjudged, **SIZES, **case.sizes}
         for values in zip(*arrays.values()):
             names.update(zip(arrays, values))
             yield eval(everything, names)
@@ -122,8 +120,10 @@ class Bound(Subject):
     def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
         if self.forward:
             made = self.forward.call(arguments, case, precision)
-            cache = made[-1] if isinstance(made, tuple | list) and made else None
-            given = {name: cache for name, layout in self.binding.takes.items() if layout == "cache"}
+            given = {
+                name: evaluate(layout, {"from_forward": [None] if made is None else made})
+                for name, layout in self.binding.from_forward.items()
+            }
             gradients = self._invoke(self.target, arguments | given, case)
             return gradients and (gradients, made)
         if not self.binding.method:
@@ -172,11 +172,9 @@ class Bound(Subject):
 
         lines = [f"{name} = {code}" for name, code in arguments.items() if not name.startswith("cell.")]
         if self.forward:
-            lines += [
-                f"made = {call(self.forward.symbol, self.forward.binding)}",
-                f"{list(self.binding.takes)[-1]} = made[-1]",
-            ]
-            return [*lines, f"result = {call(self.symbol, self.binding)}, made"]
+            lines.append(f"from_forward = {call(self.forward.symbol, self.forward.binding)}")
+            lines += [f"{name} = {layout}" for name, layout in self.binding.from_forward.items()]
+            return [*lines, f"result = {call(self.symbol, self.binding)}, from_forward"]
         if not self.binding.method:
             return [*lines, f"result = {call(self.symbol, self.binding)}"]
         built = ", ".join(f"{name}={own}" for name, own in zip(self.binding.built, self.binding.layouts))
@@ -190,7 +188,7 @@ class Bound(Subject):
         return lines + (autograd.code(last, upstream[0], self) if upstream else [last])
 
 
-def _entries(name: str, layout: str) -> list[tuple[str, str]]:
+def entries(name: str, layout: str) -> list[tuple[str, str]]:
     """The arrays that a parameter holds, by name: its keys if it is a dict."""
     if "{" not in layout:
         return [(name, layout)]

@@ -1,5 +1,6 @@
 """The known calling conventions. A symbol that matches a row is held to that row's layout."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,8 +43,10 @@ def _each_gate(template: str, **gates: str) -> str:
     return "; ".join(template.format(own=own, gate=repr(gate)) for own, gate in gates.items())
 
 
-FORWARD = {"cell-backward": "two-bias-cell", "layer-backward": "layer"}
-"""The variant of the function that makes a backward pass's private cache."""
+BACKWARD = {"two-bias-cell": "cell-backward", "layer": "layer-backward"}
+GRADIENTS_WORD = re.compile("backward(?!s)|bwd|grad(ient)?s?|bptt|backprop(agation|agate)?", re.I)
+CACHE = "from_forward[-1]"
+"""A backward pass's layouts can name what its own forward function returned."""
 GRU, LSTM = {"cell": "gru"}, {"cell": "lstm"}
 WEIGHTS = "weight_ih; weight_hh; bias_ih; bias_hh"
 GRADIENTS = "grad_weight_ih; grad_weight_hh; grad_bias_ih; grad_bias_hh"
@@ -89,9 +92,9 @@ ROWS = [
     _function("CS231n", "lstm_step_forward", "lstm-cell", f"x; prev_h=h_prev; prev_c=c_prev; {IFOG}", "h; c; _",
               options=LSTM),
     _function("CS231n", "lstm_forward", "layer", f"x=x{SWAP}; h0; {IFOG}", f"y{SWAP}; _", options=LSTM),
-    _function("CS231n", "rnn_step_backward", "cell-backward", "dnext_h=grad_h; cache",
+    _function("CS231n", "rnn_step_backward", "cell-backward", f"dnext_h=grad_h; cache={CACHE}",
               f"grad_x; grad_h_prev; {BY_COLUMN_GRADIENTS}"),
-    _function("CS231n", "rnn_backward", "layer-backward", f"dh=grad_y{SWAP}; cache",
+    _function("CS231n", "rnn_backward", "layer-backward", f"dh=grad_y{SWAP}; cache={CACHE}",
               f"grad_x{SWAP}; grad_h0; {BY_COLUMN_GRADIENTS}"),
 
     _function("Coursera", "rnn_cell_forward", "two-bias-cell", f"xt=x.T; a_prev=h_prev.T; parameters={_dict(COURSERA)}",
@@ -106,9 +109,9 @@ ROWS = [
               "h.T; c.T; probabilities.T; _", options=LSTM),
     _function("Coursera", "lstm_forward", "layer", f"x=x.T; a0=h0.T; parameters={_dict(COURSERA_LSTM)}",
               "y.T; probabilities.T; _; _", options=LSTM),
-    _function("Coursera", "rnn_cell_backward", "cell-backward", "da_next=grad_h.T; cache",
+    _function("Coursera", "rnn_cell_backward", "cell-backward", f"da_next=grad_h.T; cache={CACHE}",
               f"dxt=grad_x.T; da_prev=grad_h_prev.T; {COURSERA_GRADIENTS}"),
-    _function("Coursera", "rnn_backward", "layer-backward", "da=grad_y.T; caches=cache",
+    _function("Coursera", "rnn_backward", "layer-backward", f"da=grad_y.T; caches={CACHE}",
               f"dx=grad_x.T; da0=grad_h0.T; {COURSERA_GRADIENTS}"),
 
     _function("d2l", "rnn", "layer",
@@ -141,6 +144,12 @@ def alternatives(binding: Binding) -> Iterator[Binding]:
     yield binding
     if binding.cell == "gru" and binding.family != TORCH:
         yield replace(binding, options={**binding.options, "reset": "before"})
+
+
+def forward_names(symbol: str) -> list[str]:
+    """What the forward function of a backward pass may be called, the likeliest first."""
+    forward, fwd, bare = (GRADIENTS_WORD.sub(word, symbol) for word in ("forward", "fwd", ""))
+    return [forward, fwd, bare.replace("__", "_").strip("_")] if forward != symbol else []
 
 
 def _same_cell(symbol: str, row: Row) -> bool:

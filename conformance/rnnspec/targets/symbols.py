@@ -48,7 +48,7 @@ class Symbol:
 
 def _known_function(name: str, names: list[str], required: list[str]) -> bool:
     rows = conventions.by_parameters(name, required, names) + conventions.by_name(name, required, names)
-    return names[:2] == FULL_FORM or any("cache" not in row.binding.used or "backward" in name for row in rows)
+    return names[:2] == FULL_FORM or any(not row.binding.from_forward or "backward" in name for row in rows)
 
 
 def _described(name: str, node: ast.AST | None) -> tuple[bool, bool, list[str]]:
@@ -72,6 +72,13 @@ def _makes_function(value: ast.AST | None) -> bool:
     return isinstance(value, ast.Lambda) or (isinstance(value, ast.Call) and "partial" in ast.unparse(value.func))
 
 
+def _is_data(value: ast.AST | None) -> bool:
+    """A literal or an instance, as in a demo's `rnn = RNN(3, 4).to(device)`, is no convention's function."""
+    return isinstance(value, ast.Constant | ast.List | ast.Dict) or (
+        isinstance(value, ast.Call) and bool(re.search(r"(^|\.)[A-Z]\w*(\(|$)", ast.unparse(value.func)))
+    )
+
+
 def _import_lines(path: Path, names: list[str]) -> tuple[str, ...]:
     if path.suffix != ".py":
         return (f"# Run this after the definition of {names[0]}.",)
@@ -86,14 +93,14 @@ def _import_lines(path: Path, names: list[str]) -> tuple[str, ...]:
 
 
 def _with_forward(name: str, available: Any) -> list[str]:
-    forward = name.replace("backward", "forward")
-    return [name, forward] if forward != name and forward in available else [name]
+    return [name, *[each for each in conventions.forward_names(name) if each in available][:1]]
 
 
 def in_file(path: Path, pulse: Pulse, roots: list[Path], hidden: Path | None = None) -> dict[str, Symbol]:
     if not slicer(path).every:
         raise Unloadable(EMPTY)
     nodes: dict[str, tuple[ast.AST | None, int]] = {}
+    data: set[str] = set()
     for statement in slicer(path).every:
         defined = {each.name: each for each in statement.running if isinstance(each, ast.FunctionDef | ast.ClassDef)}
         value = getattr(statement.node, "value", None)
@@ -101,6 +108,8 @@ def in_file(path: Path, pulse: Pulse, roots: list[Path], hidden: Path | None = N
             node: ast.AST | None = defined.get(name) or (value if _makes_function(value) else None)
             if node or name not in nodes:
                 nodes[name] = (node, getattr(node, "lineno", statement.node.lineno))
+            if _is_data(value):
+                data.add(name)
     loaded: dict[str, Any] = {}
 
     def load(name: str) -> Any:
@@ -113,6 +122,7 @@ def in_file(path: Path, pulse: Pulse, roots: list[Path], hidden: Path | None = N
     symbols = {}
     for name, (node, line) in nodes.items():
         known, plausible, names = _described(name, node)
+        known &= node is not None or name not in data
         imports = _import_lines(path, _with_forward(name, nodes))
         place = (str(path), line if path.suffix != ".ipynb" else None)
         symbols[name] = Symbol(name, partial(load, name), loaded.get, known, plausible, tuple(names), imports, *place)

@@ -1,0 +1,60 @@
+"""Finds the slots that each hold part of a gated cell's array, such as `W_r`, `W_z` and `W_h`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+
+from rnnspec.cases import SIZES
+from rnnspec.recognition.slots import Slot
+
+GATE_NAMES = {
+    "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],
+             "g": ["c", "g", "j", "a", "cell", "candidate", "z", "u"]},
+    "gru": {"r": ["r", "reset"], "z": ["z", "u", "update"],
+            "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
+}  # fmt: skip
+"""The candidate comes last."""
+Group = dict[str, Slot]
+
+
+def _named_alike(slot: Slot, left: dict[str, Slot], cell: str) -> Iterator[Group]:
+    """`slot` as the first gate, with those whose names differ from its own only in the gate."""
+    (lead, spellings), *others = GATE_NAMES[cell].items()
+    for found in (each for word in spellings for each in re.finditer(word, slot.name, re.I)):
+        members = {lead: slot}
+        head, tail = slot.name[: found.start()], slot.name[found.end() :]
+        for gate, words in others:
+            names = [head + each + tail for word in words for each in (word, word.upper())]
+            names += [(head + tail).rstrip("_")] * ("" in words)
+            free = [left[name] for name in names if name in left and left[name] not in members.values()]
+            members |= {gate: free[0]} if free else {}
+        yield members
+
+
+def _with_any_candidate(slot: Slot, left: dict[str, Slot], cell: str) -> Iterator[Group]:
+    """The candidate goes by many names. Take the nearest among the slots that could hold it."""
+    *gates, candidate = GATE_NAMES[cell]
+    for members in (each for each in _named_alike(slot, left, cell) if list(each) == gates):
+        alike = [each for each in left.values() if (each.kind, each.shape) == (slot.kind, slot.shape)]
+        if free := [each for each in alike if each not in members.values()]:
+            yield members | {candidate: max(free, key=lambda each: SequenceMatcher(a=slot.name, b=each.name).ratio())}
+
+
+def _packed_pair(slot: Slot, left: dict[str, Slot], cell: str) -> Iterator[Group]:
+    """A GRU's two gates in one array, and its candidate in the next that is half as tall."""
+    if cell == "gru" and slot.shape and 2 * SIZES["H"] in slot.shape:
+        half = tuple(SIZES["H"] if length == 2 * SIZES["H"] else length for length in slot.shape)
+        yield from ({"rz": slot, "n": each} for each in left.values() if (each.kind, each.shape) == (slot.kind, half))
+
+
+def gated(slots: list[Slot], cell: str) -> list[Slot] | None:
+    """`slots`, with each set that makes up one array made one; None if there is no such set."""
+    left, groups = {slot.name: slot for slot in slots}, []
+    for find in (_named_alike, _with_any_candidate, _packed_pair):
+        for slot in slots:
+            whole = (each for each in find(slot, left, cell) if len("".join(each)) == len(GATE_NAMES[cell]))
+            if slot.name in left and (members := next(whole, None)):
+                groups.append(replace(slot, gates=members))
+                left = {name: each for name, each in left.items() if each not in members.values()}
+    return [*left.values(), *groups] if groups else None

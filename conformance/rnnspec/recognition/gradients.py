@@ -1,0 +1,102 @@
+"""Finds the binding of a backward pass that has no known signature, from that of its forward function."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from rnnspec.balls import Ball
+from rnnspec.diagnosis.evidence import gather, matching
+from rnnspec.inputs import Source
+from rnnspec.recognition import outputs
+from rnnspec.recognition.candidates import Candidate, Unrecognised, probe_case
+from rnnspec.recognition.probing import PROBED
+from rnnspec.regimes import LOSSLESS, UPSTREAM
+from rnnspec.targets.autograd import renamed
+from rnnspec.targets.bindings import Binding, parameter_names
+from rnnspec.targets.bound import Bound, entries
+from rnnspec.targets.conventions import BACKWARD, CACHE
+from rnnspec.targets.errors import exception_text
+from rnnspec.targets.subjects import compiled
+from rnnspec.trials import Broken
+from rnnspec.variants import variant
+
+GRADIENT = re.compile(r"d(?!ata)|g($|_|h)|.*(grad|upstream)", re.I)
+A_CACHE = re.compile(r".*(cache|saved|memo|ctx|stash|tape)", re.I)
+OLD_STATE = re.compile(r".*(prev|old|init|0$)", re.I)
+# Not `a` or `z`, which may be the sum before tanh.
+NEW_STATE = re.compile(r"(?!.*(pre|raw))(h|.*(state|hidden))", re.I)
+
+
+def _takes(names: list[str], forward: Bound) -> dict[str, str]:
+    """Each parameter gets what the forward function got, what that returned, or the upstream gradient."""
+    (place, layout), given = next(iter(forward.binding.gives.items())), dict(forward.binding.takes)
+    state, output = next(iter(forward.variant.named("state"))), forward.output_of(str(layout))
+    for own in [own for own in given if state in compiled(given[own]).co_names]:
+        if old := next(filter(OLD_STATE.match, (name for name in names if name == own or name not in given)), None):
+            given[old] = given.pop(own)
+    meanings = {
+        A_CACHE: CACHE,
+        GRADIENT: renamed(str(layout), output, f"grad_{output}"),
+        NEW_STATE: place.replace("result", "from_forward").removesuffix("[1:]"),
+    }
+    takes = {}
+    for name in names:
+        if not (meaning := given.get(name) or next((meanings[each] for each in meanings if each.match(name)), None)):
+            raise Unrecognised(
+                f"Its parameter {name} is not one of {forward.symbol}'s, a gradient, a state or a cache."
+            )
+        takes[name] = meaning
+    return takes
+
+
+def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> outputs.Places | None:
+    """A gradient is laid out as its operand was given. Everything in the result must be one."""
+    assert subject.forward
+    layouts: dict[str, str] = {}
+    for _, layout in (each for given in subject.forward.layouts.items() for each in entries(*given)):
+        operands = [name for name in compiled(layout).co_names if f"grad_{name}" in balls]
+        layouts |= {f"grad_{name}": renamed(layout, name, f"grad_{name}") for name in operands if not operands[1:]}
+    keys = result if isinstance(result, dict) else range(len(result)) if isinstance(result, tuple | list) else ()
+    gives = outputs.each_of({f"result[{key!r}]": result[key] for key in keys}, layouts, balls)
+    return gives if gives and layouts.get("grad_weight_hh") in gives.values() else None
+
+
+def _doubt(subject: Bound) -> str | None:
+    """Why it cannot be judged: training code often clips, truncates or averages its gradients on purpose."""
+    trial, case = probe_case(subject, calls=8)
+    if trial.attempt(case):
+        evidence = gather(trial, [case])
+        misses = [each.miss for each in matching(trial, evidence)] if evidence else []
+        if not misses:
+            return "it returns the right shapes, but no known formula's values."
+        meant = (miss.cause for miss in misses if miss.cause.startswith("A mean"))
+        cause = misses[0].cause if misses[0].could_be_meant else next(meant, None)
+        return cause and f"it is right but for this, which may be meant: {cause}"
+    source = Source(subject, trial.precision, 0)
+    if trial.attempt(source.case(UPSTREAM[-1:], 4)) or trial.attempt(source.case([LOSSLESS], 1, {"T": 130})):
+        return "it is right only for small gradients or short sequences. It may clip or truncate on purpose."
+    return None
+
+
+def probe(candidate: Candidate, forward: Bound) -> Bound:
+    name = BACKWARD[forward.variant.name]
+    takes = _takes(parameter_names(candidate.code)[1], forward)
+    if candidate.settings.variant not in (None, name):
+        raise Unrecognised(f"Its forward function makes it {name}, not {candidate.settings.variant}.")
+    like = forward.binding
+    binding = Binding(name, PROBED, takes, {}, single=like.single, container=like.container, dtype=like.dtype)
+    subject = candidate.bind(binding, forward)
+    trial, case = probe_case(subject)
+    called = f"Called as {subject.description.partition(' -> ')[0]},"
+    try:
+        result = next(trial.calls(case, saved := trial.saved(case)))[2]
+    except Broken as broken:
+        raise Unrecognised(f"{called} it fails. {broken.message or exception_text(broken.error or broken)}") from None
+    balls = variant(name).expected(case, trial.precision, saved)
+    if not (gives := _gives(subject, result and result[0], balls)):
+        raise Unrecognised(f"{called} it does not return gradients in the shapes of {forward.symbol}'s arrays.")
+    subject = candidate.bind(replace(binding, gives=gives), forward)
+    if doubt := _doubt(subject):
+        raise Unrecognised(f"{called} {doubt}")
+    return subject

@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 from rnnspec import planning
 from rnnspec.jobs import Job
-from rnnspec.report import Report, Result
+from rnnspec.report import LEFT_OUT, Report, Result
 from rnnspec.settings import Settings, UsageError
 from rnnspec.supervisor import Supervisor
 
@@ -29,11 +29,12 @@ def check_targets(
     like: str | None = None,
     workers: int | None = None,
     dry: bool = False,
+    tell: Callable[[str], None] = lambda notice: None,
 ) -> list[Result]:
-    """Each target in a process of its own."""
+    """Each target in a process of its own. `tell` hears what `like` leaves out."""
     base = supervisor.folder
     if like:
-        wanted = _solution(supervisor, like, base)
+        wanted = _solution(supervisor, like, base, tell)
         path = Path(planning.jobs_for(like, base)[0].where[0])
         jobs = {target: list(planning.submissions(target, base, path, wanted)) for target in targets}
     else:
@@ -46,11 +47,14 @@ def check_targets(
         nothing = Result(
             target, None, supervisor.settings.variant, "error", message="The folder holds nothing to check."
         )
-        results += [result for _ in each for result in next(outcomes).results] or [nothing]
+        found = {job.target: next(outcomes).results for job in each}
+        results += [result for row in found.values() for result in row] or [nothing]
+        if like and (helpers := [name for name, row in found.items() if not row]):
+            tell(f"Taken for the course's files, and given no row: {', '.join(helpers)}.")
     return results
 
 
-def _solution(supervisor: Supervisor, like: str, base: Path) -> list[dict[str, Any]]:
+def _solution(supervisor: Supervisor, like: str, base: Path, tell: Callable[[str], None]) -> list[dict[str, Any]]:
     if os.path.isdir(base / like):
         raise UsageError("--like takes one file, the solution.")
     (outcome,) = supervisor.all(planning.jobs_for(like, base))
@@ -58,7 +62,18 @@ def _solution(supervisor: Supervisor, like: str, base: Path) -> list[dict[str, A
         if result.verdict != "pass":
             why = result.diagnosis or result.message or f"Run: rnnspec check {like}"
             raise UsageError(f"The solution must pass, but {result.name} gets the verdict {result.verdict}. {why}")
+        for note in [note for note in result.notes if note.startswith(LEFT_OUT)]:
+            tell(f"Not recognised in the solution, so not marked in any submission: {note.removeprefix(LEFT_OUT)}")
     return outcome.solution
+
+
+def unmet(results: Sequence[Result], required: Sequence[str]) -> list[Result]:
+    """An error for each required rule that applies to nothing that was checked."""
+    if not all(result.verdict == "pass" for result in results):
+        return []
+    ran = {rule.id for result in results for rule in result.rules if rule.status == "pass"}
+    message = "This rule is required, and applies to nothing that was checked."
+    return [Result(rule, None, None, "error", message=message) for rule in dict.fromkeys(required) if rule not in ran]
 
 
 def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Result]:
@@ -107,4 +122,5 @@ def check(
         The report. It is true if everything passed, prints as the command line does, and displays in a notebook.
     """
     settings = Settings(variant, dtype, seed, profile, timeout, activation_error, tuple(require))
-    return report_of(results_of(target, settings), settings)
+    results = results_of(target, settings)
+    return report_of(results + unmet(results, require), settings)

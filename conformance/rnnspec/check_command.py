@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rnnspec import gate
-from rnnspec.api import check_targets, report_of
-from rnnspec.planning import SUFFIXES
+from rnnspec.api import check_targets, report_of, unmet
+from rnnspec.planning import SUFFIXES, is_feedback
 from rnnspec.report import Report
 from rnnspec.reports import files, github, grades, junit, markdown, one_line, text
 from rnnspec.settings import Settings, UsageError
@@ -47,9 +47,12 @@ def _write(report: Report, arguments: argparse.Namespace) -> None:
         "csv": grades.spreadsheet,
     }
     wanted = {getattr(arguments, name): view(report) for name, view in views.items() if getattr(arguments, name)}
-    if arguments.feedback:
-        wanted |= {arguments.feedback / name: each for name, each in grades.feedback(report).items()}
     problems = []
+    for name, content in grades.feedback(report).items() if arguments.feedback else ():
+        if os.path.isfile(path := arguments.feedback / name) and not is_feedback(path):
+            problems.append(UsageError(f"Feedback would overwrite {path}. Give --feedback a folder of its own."))
+        else:
+            wanted[path] = content
     for path, content in wanted.items():
         try:
             files.write(path, content)
@@ -75,6 +78,8 @@ def _print(report: Report, arguments: argparse.Namespace, folders: bool) -> None
 def _refuse_clashes(arguments: argparse.Namespace) -> None:
     paths = [path for path in (arguments.json, arguments.junit, arguments.markdown, arguments.csv) if path]
     for path in paths:
+        if str(path) == "-":
+            raise UsageError("A report needs a file name, and - is not one.")
         if path.suffix in SUFFIXES or path.name == "pyproject.toml":
             raise UsageError(f"A report would overwrite {path}. Give the option a file name of its own.")
     if len({path.resolve() for path in paths}) < len(paths):
@@ -94,17 +99,23 @@ def check(arguments: argparse.Namespace) -> int:
     settings = Settings(**config.settings | {name: value for name, value in given.items() if value is not None})
     base = config.folder if bare else Path()
     like = os.path.abspath(arguments.like) if bare and arguments.like else arguments.like
+    notices: list[str] = []
     with progress() as show:
         supervisor = Supervisor(settings, show, base)
-        results = check_targets(supervisor, targets, command, like, arguments.workers)
+        results = check_targets(supervisor, targets, command, like, arguments.workers, tell=notices.append)
     if arguments.feedback:
-        # An earlier run's feedback, inside the class's folder, is nobody's submission.
+        # A folder made ready for feedback, inside the class's folder, is nobody's submission.
         written = os.path.abspath(arguments.feedback)
         results = [each for each in results if each.file or os.path.abspath(base / each.target) != written] or results
-    report = report_of(gate.apply(config, results, base, complete=bare), settings)
+    results += unmet(results, settings.require if bare else arguments.require or ())
+    report = report_of(
+        gate.apply(config, results, base, None if bare else [*targets, *filter(None, [command])]), settings
+    )
     folders = any(os.path.isdir(base / target) for target in targets) and len({each.target for each in results}) > 1
     try:
         _write(report, arguments)
     finally:
         _print(report, arguments, folders)
+        for notice in notices:
+            print(f"rnnspec: {one_line(notice)}", file=sys.stderr)
     return report.exit_status

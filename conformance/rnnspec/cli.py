@@ -106,14 +106,15 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--activation-error", type=float, default=0.0, metavar="E", help="an absolute error allowed in tanh and sigmoid"
     )
-    add("--fixed", default="", metavar="SIZES", help="sizes that cannot vary, such as N=1,D=8,H=16")
+    add("--fixed", action="append", default=[], metavar="SIZES", help="sizes that cannot vary, such as N=1,D=8,H=16")
     add(
         "--largest",
-        default="H=130",
+        action="append",
+        default=[],
         metavar="SIZES",
-        help="the largest sizes to use (default: H=130, which keeps the files small)",
+        help="the largest sizes to use (H=130 unless given, which keeps the files small)",
     )
-    add("--zeros", default="", metavar="ARRAYS", help="inputs that are always zero, such as h0,c0")
+    add("--zeros", action="append", default=[], metavar="ARRAYS", help="inputs that are always zero, such as h0,c0")
     add(
         "--option",
         action="append",

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field, replace
 from os import devnull
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from rnnspec.judge import judge
 from rnnspec.recognition import Candidate, Unrecognised, recognise
 from rnnspec.recognition.probing import PROBED
-from rnnspec.report import Result, RuleResult
+from rnnspec.report import LEFT_OUT, Result, RuleResult
 from rnnspec.settings import Settings, UsageError
 from rnnspec.starters import adapter
 from rnnspec.targets import command
@@ -128,9 +129,7 @@ class Examination:
             if name not in judged and each.plausible and LOOKS_RECURRENT.search(name)
         ]
         if results and left and not self.settings.variant:
-            results[-1] = replace(
-                results[-1], notes=(*results[-1].notes, f"Also in this target, and not checked: {', '.join(left)}.")
-            )
+            results[-1] = replace(results[-1], notes=(*results[-1].notes, f"{LEFT_OUT}{', '.join(left)}."))
         return results or [self.unrecognised(None)]
 
     def unrecognised(self, symbol: str | None) -> Result:
@@ -164,13 +163,8 @@ class Examination:
         for wanted in like:
             name, held = wanted["name"], wanted["binding"] and Binding(**wanted["binding"])
             if name in symbols:
-                # A starter file is often handed in beside the work, so a stub gives way to the next file's symbol.
-                for symbol in [each[name] for each in files if name in each and each[name].plausible] or [
-                    symbols[name]
-                ]:
-                    found = self.symbol(symbol, named=True, held=held)
-                    if not found or any(result.verdict != "unfinished" for result in found):
-                        break
+                copies = [each[name] for each in files if name in each and each[name].plausible]
+                found = self._first_finished(copies or [symbols[name]], held)
                 results += found or [replace(self.unrecognised(name), variant=wanted["variant"])]
             elif found := self._renamed(spare, wanted, held):
                 results += found
@@ -178,6 +172,16 @@ class Examination:
                 verdict, message = ("error", unreadable[0]) if unreadable else ("unfinished", f"{name} is missing.")
                 results.append(replace(self.error(message, name, verdict), variant=wanted["variant"]))
         return results
+
+    def _first_finished(self, copies: list[Symbol], held: Binding | None) -> list[Result]:
+        """A starter file is often handed in beside the work, so a stub gives way to the next file's symbol."""
+        for at, symbol in enumerate(copies):
+            found = self.symbol(symbol, named=True, held=held)
+            if not found or any(result.verdict != "unfinished" for result in found):
+                own, *others = (Path(each.file or "").name for each in copies[at:])
+                notes = [f"Taken from {own}; it is also in {', '.join(others)}."] if others else []
+                return [replace(result, notes=(*notes, *result.notes)) for result in found]
+        return found
 
     def _renamed(self, spare: dict[str, Symbol], wanted: dict[str, Any], held: Binding | None) -> list[Result]:
         for name, each in sorted(spare.items(), key=lambda item: list(item[1].parameters) != wanted["parameters"]):

@@ -30,6 +30,14 @@ class KnownFailure:
         listed = os.path.abspath(folder / self.target)
         return any(Path(os.path.abspath(base / name)).is_relative_to(listed) for name in names)
 
+    def is_within(self, target: str, folder: Path, base: Path) -> bool:
+        """Whether checking `target` checks all that this entry covers."""
+        listed, typed = os.path.abspath(folder / self.target), os.path.abspath(base / target)
+        pairs = ((listed, typed), (self.target, target))
+        return any(
+            part == whole or part.startswith((whole + os.sep, whole + ":", whole + "[")) for part, whole in pairs
+        )
+
 
 @dataclass(frozen=True)
 class Config:
@@ -85,19 +93,20 @@ def read_config() -> Config:
     return Config()
 
 
-def apply(config: Config, results: Sequence[Result], base: Path, complete: bool) -> list[Result]:
-    """Mark the rules that are listed. With `complete`, every target was checked, so each entry must find its rule."""
+def apply(config: Config, results: Sequence[Result], base: Path, typed: Sequence[str] | None) -> list[Result]:
+    """Mark the rules that are listed. With no targets `typed`, all were checked, so each entry must find its rule."""
     marked, orphans = list(results), []
     for entry in config.known:
         covered = [at for at, result in enumerate(marked) if entry.covers(result, config.folder, base)]
         listed = [(at, rule) for at in covered for rule in marked[at].rules if rule.id == entry.rule]
-        # An entry for a whole file is stale only once none of its symbols breaks the rule.
-        for at, rule in [(at, rule) for at, rule in listed if rule.status == "fail"] or listed:
+        whole = typed is None or any(entry.is_within(target, config.folder, base) for target in typed)
+        # An entry for a file or folder is stale only once nothing in it breaks the rule.
+        for at, rule in [(at, rule) for at, rule in listed if rule.status == "fail"] or listed * whole:
             rules = tuple(replace(each, known=entry.reason) if each is rule else each for each in marked[at].rules)
             marked[at] = replace(marked[at], rules=rules)
         # Another failure can keep a rule from running, and that says nothing against its entry.
         checked = any(rule.status == "pass" or marked[at].verdict != "pass" for at, rule in listed)
-        if complete and not checked and not any(marked[at].verdict == "error" for at in covered):
+        if typed is None and not checked and not any(marked[at].verdict == "error" for at in covered):
             message = f"A known failure names the rule {entry.rule} of this target, and no such rule was checked."
             orphans.append(Result(entry.target, None, None, "error", message=message))
     return marked + orphans

@@ -18,6 +18,7 @@ SUPPORT = re.compile(r"__init__|conftest|setup|test_.*|.*_test")
 IMPORT = re.compile(rb'(?:^|"|\\n)[ \t]*(?:from +\.*([\w.]*) +)?import +([\w.]+(?:, *[\w.]+)*|[*(])', re.M)
 """At the start of a line, in a Python file or in a notebook's JSON."""
 HANDED_IN = (*SUFFIXES, ".py.txt", *ARCHIVES)
+FEEDBACK = re.compile(rb"(PASS|FAIL|UNFINISHED|ERROR|KNOWN|STALE)  \S")
 MOST_FILES = 20_000
 
 
@@ -86,6 +87,18 @@ def _is_copy(path: Path, original: Path) -> bool:
     return False
 
 
+def is_feedback(path: Path) -> bool:
+    """Whether an earlier run wrote this file, or every file in this folder."""
+    with suppress(OSError):
+        if path.is_dir():
+            inside = [each for each in path.iterdir() if not IGNORED.fullmatch(each.name)]
+            return bool(inside) and all(each.is_file() and is_feedback(each) for each in inside)
+        if path.suffix == ".txt" and path.is_file():
+            with path.open("rb") as file:
+                return bool(FEEDBACK.match(file.read(16)))
+    return False
+
+
 def submissions(typed: str, base: Path, solution: Path, like: list[dict[str, Any]]) -> Iterator[Job]:
     """One job for each file and each subfolder."""
     folder, solution = base / typed, Path(os.path.abspath(solution))
@@ -95,7 +108,8 @@ def submissions(typed: str, base: Path, solution: Path, like: list[dict[str, Any
     imported = _imported([solution, *(code_files(folder) if folder.is_dir() else [])])
     for entry in entries:
         is_code = entry.is_dir() or entry.name.lower().endswith(HANDED_IN) or entry == folder
-        if is_code and not IGNORED.fullmatch(entry.name) and not solution.is_relative_to(os.path.abspath(entry)):
+        ignored = IGNORED.fullmatch(entry.name) or solution.is_relative_to(os.path.abspath(entry))
+        if is_code and not ignored and not is_feedback(entry):
             files = sorted(code_files(entry), key=lambda file: len(file.parts)) if entry.is_dir() else [entry]
             optional = _supports(entry, imported) or _is_copy(entry, solution.parent / entry.name)
             shown, roots = _shown(typed, entry, folder), _absolute(entry, folder, solution.parent)

@@ -27,9 +27,9 @@ def suite(target: Any, *, known_failures: Mapping[str, str] | None = None, **set
         one_of("rule", rule, pages.rules())
     chosen = Settings(**settings)
     planned = results_of(target, chosen, dry=True)
-    unused = set(known) - {rule.id for result in planned for rule in result.rules}
+    unused = {*known, *chosen.require} - {rule.id for result in planned for rule in result.rules}
     if unused and all(result.rules for result in planned):
-        raise UsageError(f"The known failures name rules that this target does not have: {', '.join(sorted(unused))}.")
+        raise UsageError(f"These rules are named, and the target does not have them: {', '.join(sorted(unused))}.")
 
     @cache
     def results() -> Sequence[Result]:
@@ -56,4 +56,4 @@ def suite(target: Any, *, known_failures: Mapping[str, str] | None = None, **set
             pytest.fail(f"{rule} now passes, so its known failure is stale: {known[outcome.id]}", pytrace=False)
 
     parametrised: Callable[..., None] = pytest.mark.parametrize(("name", "rule"), items)(test)
-    return parametrised
+    return staticmethod(parametrised)  # So that it can also stand in a test class.

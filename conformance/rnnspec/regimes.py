@@ -85,6 +85,16 @@ def _unit_gain(values: Array, operand: Operand, random: Random) -> Array:
     return np.sign(values) if operand.role == "recurrent" else values
 
 
+def _up_and_down(values: Array, operand: Operand, random: Random) -> Array:
+    if operand.role == "input":
+        return values[:, :1] * np.where(np.arange(values.shape[1]) < 0.45 * values.shape[1], 1, -1)[:, None, None]
+    if operand.role in ("weights", "bias"):
+        i, f, g, o = np.split(values, 4, 1)
+        i[:] = f[:] = o[:] = 16 * (operand.role == "bias")
+        g *= operand.role == "weights"
+    return values
+
+
 ORDINARY = Regime()
 SPARSE = Regime(per_unit=2)
 VARIED = (
@@ -114,6 +124,8 @@ CONTRACTIVE = Regime(recurrent=0.2, per_unit=2)
 LATCHING = Regime(state=0.1, recurrent=0.02, bias=0.02, diagonal=2, per_unit=2, pattern=_first_step)
 LOSSLESS = Regime(input=0.02, state=0.02, bias=0.002, per_unit=1, pattern=_unit_gain)
 """Signs are flipped and units exchanged, but neither information nor error grows or fades."""
+COUNTING = Regime(weights=30, recurrent=0, per_unit=2, pattern=_up_and_down)
+"""An LSTM's gates stand open, and its cell state climbs by 1 a step and comes back: a cap on it then shows in h."""
 AMPLIFYING = Regime(input=0.01, state=0.001, bias=0.001, recurrent=0.1, diagonal=16)
 WHOLE_NUMBERS = Regime(pattern=_whole_numbers)
 LAST_STEP = Regime(pattern=_last_step)

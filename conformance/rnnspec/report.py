@@ -5,6 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+LEFT_OUT = "Also in this target, and not checked: "
+FLAGS = ("Renamed", "Taken from")
+"""How the notes start that a teacher must see in a submission's row."""
+
 
 @dataclass(frozen=True)
 class Counterexample:

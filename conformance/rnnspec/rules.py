@@ -17,7 +17,7 @@ from rnnspec.trials import Trial
 from rnnspec.variants import published
 
 Cases = Callable[[Source], Iterator[Case]]
-NO_OPTION = "its interface has no such option"
+NO_OPTION = "its binding has no such option"
 OTHER_CELL = "it is for another kind of cell"
 PRINTED = 5e-9
 """Published values have 8 decimals."""
@@ -87,8 +87,10 @@ def _sizes(source: Source) -> Iterator[Case]:
 def _long(source: Source) -> Iterator[Case]:
     kinds = [regimes.CONTRACTIVE, regimes.LATCHING, regimes.LOSSLESS, ORDINARY]
     for steps in _ladder(source, "T", 130):
-        if steps > 8 or steps == source.largest("T"):
-            yield source.case(kinds, 1, {"T": steps, "N": 2})
+        last = steps == source.largest("T")
+        if steps > 8 or last:
+            counting = [regimes.COUNTING] * (last and source.subject.options.cell == "lstm")
+            yield source.case(kinds + counting, 1, {"T": steps, "N": 2})
 
 
 def _published(source: Source) -> Iterator[Case]:

@@ -62,7 +62,7 @@ class Run:
         try:
             self.trial.run(option_cases.smallest(self.source, rule))
         except Broken as broken:
-            return broken if broken.kind == "raise" and self.trial.subject.refuses(broken.error) else None
+            return broken if broken.kind == "raise" and self.trial.subject.refuses(broken.error, rule) else None
         return None
 
     def run(self, rule: str) -> None:

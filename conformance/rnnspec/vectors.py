@@ -17,7 +17,7 @@ from rnnspec.cases import Case
 from rnnspec.diagnosis.evidence import MEANINGLESS
 from rnnspec.diagnosis.near_misses import Altered, near_misses
 from rnnspec.inputs import Source
-from rnnspec.options import Options
+from rnnspec.options import GATES, Options
 from rnnspec.precisions import PRECISIONS, Array
 from rnnspec.regimes import ORDINARY, SPARSE
 from rnnspec.reports import files
@@ -29,6 +29,7 @@ from rnnspec.targets.subjects import OPTION_RULES, Abilities, Interface, evaluat
 from rnnspec.variants import variant
 
 MOST = 50
+WIDEST = 130
 TRIES = 4
 """Calls drawn for each place in the file. The one that exposes most is kept."""
 
@@ -67,8 +68,9 @@ def _places(source: Source) -> Iterator[Place]:
             8, source.smallest(size)
         ):
             why = f"A fault that appears only at large {size}, up to {largest}."
-            kinds = [regimes.LOSSLESS, regimes.CONTRACTIVE, regimes.LATCHING] if size == "T" else [SPARSE, ORDINARY]
-            for regime in kinds[: 1 if size == "H" else 3]:
+            long = [regimes.LOSSLESS, regimes.CONTRACTIVE, regimes.LATCHING]
+            long += [regimes.COUNTING] * (interface.options.cell == "lstm")
+            for regime in {"T": long, "H": [SPARSE]}.get(size, [SPARSE, ORDINARY]):
                 sizes = {"T": 2, "N": 2, "D": 2, "H": 3, size: min(largest, 300)}
                 yield Place("long-sequence" if size == "T" else "any-size", source.case([regime], 1, sizes), why)
     for rule in [rule for rule in OPTION_RULES if rule in rules]:
@@ -161,7 +163,8 @@ def vectors(interface: Interface, settings: Settings) -> dict[str, Any]:
     return {"schema": 1, "variant": interface.variant.name, **made, "faults": list(faults), "cases": cases}
 
 
-def _sizes(text: str) -> dict[str, int]:
+def _sizes(given: list[str]) -> dict[str, int]:
+    text = ",".join(given)
     items = [re.fullmatch(r"\s*([TNDHO])\s*=\s*([1-9]\d{0,2})\s*", item) for item in text.split(",") if item.strip()]
     if not all(items):
         raise UsageError(f"Sizes are written like N=1,D=8,H=16, each from 1 to 999, not {text!r}.")
@@ -171,19 +174,21 @@ def _sizes(text: str) -> dict[str, int]:
 def write_vectors(arguments: argparse.Namespace) -> int:
     settings = Settings(arguments.variant, arguments.dtype, arguments.seed, activation_error=arguments.activation_error)
     options = OPTION_RULES if "all" in arguments.option else tuple(arguments.option)
-    zeros = tuple(filter(None, map(str.strip, arguments.zeros.split(","))))
+    zeros = tuple(filter(None, map(str.strip, ",".join(arguments.zeros).split(","))))
     names = [settings.variant] if settings.variant else list(pages.variants())
     for rule in options:
         one_of("option", rule, OPTION_RULES)
-    for zero in zeros:
-        one_of(
-            "array",
-            zero,
-            dict.fromkeys(each for name in names for each in variant(name).named("state", "memory", "bias")),
-        )
-    abilities = Abilities(
-        (), options, zeros=zeros, fixed=_sizes(arguments.fixed), largest=_sizes(arguments.largest), lists=True
-    )
+        if rule in arguments.option and not any(rule in variant(name).page.rules for name in names):
+            raise UsageError(f"{settings.variant} has no option {rule}.")
+    arrays = dict.fromkeys(each for name in names for each in variant(name).named("state", "memory", "bias"))
+    for array, _, gates in (zero.partition(":") for zero in zeros):
+        one_of("array", array, arrays)
+        for gate in gates:
+            one_of("gate", gate, "".join(GATES.values()))
+    fixed, largest = _sizes(arguments.fixed), _sizes(arguments.largest)
+    if clash := [size for size in fixed if fixed[size] > largest.get(size, fixed[size])]:
+        raise UsageError(f"--fixed makes {clash[0]} larger than --largest allows.")
+    abilities = Abilities((), options, zeros=zeros, fixed=fixed, largest={"H": WIDEST} | largest, lists=True)
     for name in names:
         for cell in (cells := cells_of(name)):
             interface = Interface(variant(name), Options(cell=cell, reset=arguments.reset), abilities)

@@ -94,6 +94,25 @@ def test_feedback_is_each_submission_s_own(graded, module_workspace):
     assert "ada" not in feedback and "solution" not in feedback
 
 
+def test_files_with_no_row_are_named(graded):
+    assert "given no row: course.py, plots.py." in graded.err
+
+
+def test_what_cannot_be_marked_and_which_copy_was_marked_are_told(workspace):
+    files = {"solution.py": RIGHT + "def lstm_step(x, h): ...", "class/a/one.py": WRONG, "class/a/two.py": RIGHT}
+    checked = workspace.write(files | {"class/b.py": RIGHT}).check("class", "--like", "solution.py")
+    assert "not marked in any submission: lstm_step." in checked.err
+    assert "Taken from one.py; it is also in two.py." in checked.out
+
+
+def test_feedback_replaces_only_feedback_and_is_never_a_submission(workspace):
+    workspace.write({"solution.py": RIGHT, "class/a.py": RIGHT, "class/bo/cell.py": RIGHT, "class/bo.txt": "My notes"})
+    for folder, status in (("class/notes", 0), ("class/notes", 0), ("class", 2), ("elsewhere", 0)):
+        checked = workspace.check("class", "--like", "solution.py", "--feedback", folder)
+        assert (checked.status, list(checked.verdicts)) == (status, ["class/a.py", "class/bo"])
+    assert workspace.read("class/bo.txt") == "My notes"
+
+
 def test_the_solution_must_pass(workspace, refusal):
     workspace.write({"solution.py": STUB, "class/a.py": RIGHT})
     assert "The solution must pass" in refusal("check", "class", "--like", "solution.py")

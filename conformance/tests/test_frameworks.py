@@ -40,6 +40,55 @@ def test_a_cell_that_ignores_its_nonlinearity_fails():
     assert result.diagnosis == "The option `nonlinearity` is accepted and ignored."
 
 
+def with_defaults(fixed, **own):
+    class Own(torch.nn.RNN):
+        def __init__(self, input_size, hidden_size, **options):
+            super().__init__(input_size, hidden_size, **fixed, **own | options)
+
+    return Own
+
+
+@pytest.mark.parametrize(
+    ("module", "verdict"),
+    [
+        (with_defaults({}, batch_first=True, num_layers=2, bias=False), "pass"),
+        (with_defaults({"batch_first": True}), "pass"),
+        (with_defaults({"bidirectional": True}), "error"),
+    ],
+)
+def test_a_module_s_own_defaults_are_no_fault(module, verdict):
+    assert [result.verdict for result in rnnspec.check(module, profile="quick").results] == [verdict]
+
+
+def test_an_accident_under_an_option_is_not_a_refusal():
+    class Typo(torch.nn.GRU):
+        def forward(self, x, hx=None):
+            y, h = super().forward(x, hx)
+            return torch.cat(y.chunk(2, 2), 3) if self.bidirectional else y, h
+
+    (result,) = rnnspec.check(Typo, profile="quick").results
+    assert result.broken[0].id == "bidirectional"
+
+
+BACKENDS = {
+    "as_module": "from onnxruntime.backend import prepare, supports_device",
+    "as_class": """
+import onnxruntime.backend
+from onnx.backend.base import Backend
+class Mine(Backend):
+    @classmethod
+    def prepare(cls, model): return onnxruntime.backend.prepare(model)
+""",
+}
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_a_back_end_in_the_user_s_own_project(workspace, name):
+    workspace.write({"mine/backend.py": BACKENDS[name]})
+    checked = workspace.check("mine.backend", env={"ORT_DISABLE_TELEMETRY": "1"})
+    assert [result["verdict"] for result in checked.report["results"]] == ["pass"] * 3
+
+
 def test_any_onnx_back_end_is_a_target_and_a_refused_option_fails_only_if_required(monkeypatch):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     report = rnnspec.check("onnxruntime.backend", profile="quick", require=["batch-first"])

@@ -86,7 +86,19 @@ def test_what_a_known_failure_covers(workspace, target, statuses, status):
         for symbol, each in zip("fg", statuses.split())
     ]
     listed = gate.Config(folder, known=(gate.KnownFailure(target, "clip", "a reason"),))
-    assert Report(tuple(gate.apply(listed, results, folder, complete=True)), {}, {}).exit_status == status
+    assert Report(tuple(gate.apply(listed, results, folder, typed=None)), {}, {}).exit_status == status
+
+
+@pytest.mark.parametrize(("typed", "status"), [("src/a.py", 0), ("src", 1), (".", 1)])
+def test_a_known_failure_is_stale_only_if_all_that_it_covers_was_checked(workspace, typed, status):
+    assert workspace.write({"src/a.py": RIGHT} | config(known=["src"])).check(typed).status == status
+
+
+def test_a_required_rule_must_run_somewhere(workspace):
+    workspace.write({"a.py": RIGHT} | config("targets = ['a.py']", "require = ['lengths']"))
+    assert workspace.check().verdicts == {"a.py": "pass", "lengths": "error"}
+    assert workspace.check("a.py").status == 0
+    assert workspace.check("a.py", "--require", "clip").status == 2
 
 
 def test_a_known_failure_excuses_only_its_own_rule(workspace):

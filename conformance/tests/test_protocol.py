@@ -160,7 +160,7 @@ def test_options_are_sent_when_offered_and_can_be_refused():
     ("then", "problem", "came_back"),
     [
         ("echo debug: 1", "The reply is not JSON", "debug: 1"),
-        ("echo", "The reply is not JSON", "nothing"),
+        ("echo", "An empty line came in place of the reply", "nothing"),
         ("printf '\\377\\n'", "The reply is not JSON", "\ufffd"),
         ("""echo '{"outputs": {"h": [[nan]]}}'""", "The reply is not JSON", '{"outputs"'),
         ("echo [1]", "not a JSON object", "[1]"),

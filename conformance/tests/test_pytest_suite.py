@@ -45,13 +45,20 @@ def test_known_failures(workspace, code, outcome):
     assert found["formula"] == "PASSED" and "FAILED" not in found.values()
 
 
+def test_it_can_stand_in_a_test_class(workspace):
+    test = "import rnnspec\nclass TestMine:\n    test_cell = rnnspec.suite('cell.py', profile='quick')\n"
+    assert outcomes(workspace.write({"cell.py": RIGHT, "test_mine.py": test}))[0]["formula"] == "PASSED"
+
+
 def test_a_target_that_has_vanished_fails(workspace):
     found, out = outcomes(workspace, code=RIGHT, arguments="'gone.py'")
     assert found == {"recognised": "FAILED"}
     assert "There is no such file." in out
 
 
-@pytest.mark.parametrize(("rule", "message"), [("formulas", "Did you mean 'formula'"), ("clip", "does not have: clip")])
+@pytest.mark.parametrize(
+    ("rule", "message"), [("formulas", "Did you mean 'formula'"), ("clip", "does not have them: clip")]
+)
 def test_a_known_failure_must_name_one_of_the_target_s_rules(rule, message):
     exec(RIGHT, defined := {})
     with pytest.raises(ValueError, match=message):

@@ -186,6 +186,23 @@ def test_a_sequence_that_never_carries_its_state_does_not_pass_as_a_step():
     assert "not carried" in result.diagnosis
 
 
+def test_a_state_shaped_as_torch_s_is_given_a_batch():
+    code = "def run(xs, hx, W, U):\n    h = hx[0]\n    return [h := np.tanh(x @ W + h @ U) for x in xs]"
+    assert "hx=h0[None]" in results(code)["run"].binding
+
+
+@pytest.mark.parametrize(("cap", "broken"), [("np.inf", []), ("100", ["long-sequence"])])
+def test_a_cap_on_a_hidden_cell_state_shows_in_h(cap, broken):
+    (result,) = results(f"""
+def lstm(xs, W, U, b):
+    h = c = np.zeros((xs.shape[1], len(U)))
+    for x in xs:
+        i, f, g, o = np.split(x @ W + h @ U + b, 4, 1)
+        c = np.clip(sigmoid(f) * c + sigmoid(i) * np.tanh(g), -{cap}, {cap})
+        yield (h := sigmoid(o) * np.tanh(c))""").values()
+    assert (result.variant, [rule.id for rule in result.broken]) == ("layer", broken)
+
+
 def test_a_backward_pass_is_matched_to_its_own_forward_pass():
     found = results(CS231N.replace("dnext_h", "dh"))["rnn_step_backward"]
     assert (found.variant, found.verdict) == ("cell-backward", "pass")

@@ -40,7 +40,7 @@ def test_the_vectors_tell_right_from_wrong(folder):
 
 
 def test_shapes_and_states_can_be_fixed(tmp_path):
-    fixed = ["--fixed", "N=1,D=3,H=8", "--zeros", "h0,c0", "--largest", "T=20"]
+    fixed = ["--fixed", "N=1,D=3", "--fixed", "H=8", "--zeros", "h0,c0", "--largest", "T=20"]
     assert main(["vectors", "--out", str(tmp_path), "--variant", "layer", *fixed]) == 0
     for case in json.loads((tmp_path / "layer-lstm.json").read_text())["cases"]:
         assert {**case["sizes"], "T": 0} == {"T": 0, "N": 1, "D": 3, "H": 8}
@@ -48,7 +48,18 @@ def test_shapes_and_states_can_be_fixed(tmp_path):
         assert case["inputs"]["h0"] == case["inputs"]["c0"] == [[0] * 8]
 
 
-@pytest.mark.parametrize("words", [["--fixed", "H=0"], ["--fixed", "Q=1"], ["--zeros", "x"], ["--option", "lenghts"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--fixed", "H=0"],
+        ["--fixed", "Q=1"],
+        ["--zeros", "x"],
+        ["--option", "lenghts"],
+        ["--zeros", "bias_hh:q"],
+        ["--fixed", "H=8", "--largest", "H=4"],
+        ["--variant", "gru-cell", "--option", "lengths"],
+    ],
+)
 def test_bad_arguments_write_nothing(tmp_path, words):
     assert main(["vectors", "--out", str(tmp_path / "out"), *words]) == 2
     assert not (tmp_path / "out").exists()

@@ -30,6 +30,8 @@ STEPS: Layouts = [
 SEQUENCES: Layouts = [
     ("{}", "{}", ("", ROW), False),
     (SWAP, "{}", ("", ROW), False),
+    ("{}", "{}[None]", ("",), False),
+    (SWAP, "{}[None]", ("",), False),
     ("row({})", "row({})", ("",), True),
     ("{}.T", "{}.T", (COLUMN,), False),
     ("{}.swapaxes(1, 2)", "{}.T", (COLUMN,), False),
@@ -37,8 +39,6 @@ SEQUENCES: Layouts = [
     ("row({})", "{}.T", (COLUMN,), True),
     ("row({})", "{}", (ROW, ""), True),
     ("row({}).T", "row({})", ("",), True),
-    (SWAP, "{}[None]", ("",), False),
-    ("{}", "{}[None]", ("",), False),
 ]
 FAMILIES: list[tuple[str, str, Layouts]] = [
     ("two-bias-cell", "rnn", STEPS),
@@ -97,7 +97,7 @@ def _schemes_of(name: str, cell: str, layouts: Layouts) -> Iterator[Scheme]:
             pieces += [Piece("bias", each, suffix, gated=True) for each in biases[:count]]
             pieces += [Piece("matrix", "weight_out", flip), Piece("bias", "bias_out", suffix)][:read]
             rarity = (
-                (at > 2) * (3 if layouts is STEPS else 1)
+                (3 * (at > 2) if layouts is STEPS else at > 4)
                 + (len(form) == 1)
                 + (count == 0)
                 + bool(read)

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from rnnspec.report import Report, Result
+from rnnspec.report import FLAGS, Report, Result
 from rnnspec.reports import one_line, text
 
 WORST_FIRST = ("error", "fail", "unfinished", "pass")
@@ -32,7 +32,7 @@ def spreadsheet(report: Report) -> str:
         notes = [
             f"{result.symbol or 'file'}: {note}"
             for result in results
-            for note in (*(each for each in result.notes if each.startswith("Renamed")), text.reason(result))
+            for note in (*(each for each in result.notes if each.startswith(FLAGS)), text.reason(result))
             if note
         ]
         worst = min(verdicts.values(), key=WORST_FIRST.index)

@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from rnnspec.report import Counterexample, Report, Result
+from rnnspec.report import FLAGS, Counterexample, Report, Result
 from rnnspec.reports import one_line, printable
 
 COLOURS = {"PASS": 32, "FAIL": 31, "STALE": 31, "KNOWN": 33, "UNFINISHED": 33, "ERROR": 35}
@@ -87,6 +87,7 @@ def details(result: Result, snippet: bool = True, verbose: bool = False) -> list
         lines.append(f"Binding: {result.binding}")
     if result.verdict == "pass" or result.excused or verbose:
         lines += [*result.notes, *_unchecked(result)]
+        lines += [f"  {rule.id}: {rule.note}" for rule in result.rules if verbose and rule.status == "unsupported"]
     else:
         # A program's limits are its own declaration; a binding's are already in the line above.
         declared = "protocol" in (result.binding or "")
@@ -136,7 +137,7 @@ def table(report: Report, colour: bool = False) -> str:
     widths = [min(60, max(map(len, column))) for column in zip(*rows)]
     lines = []
     for result, row in zip(report.results, rows):
-        renamed = [note for note in result.notes if note.startswith("Renamed")]
+        flags = [note for note in result.notes if note.startswith(FLAGS)]
         cells = [_painted(label(result).ljust(10), colour), *map(str.ljust, row, widths)]
-        lines.append("  ".join([*cells, one_line(" ".join([*renamed, reason(result)])[:200])]).rstrip())
+        lines.append("  ".join([*cells, one_line(" ".join([*flags, reason(result)])[:200])]).rstrip())
     return "\n".join([*lines, "", summary(report)])

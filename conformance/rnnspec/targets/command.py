@@ -81,6 +81,8 @@ class Program:
                 self.process.wait(1)
             status = "closed its output" if self.process.returncode is None else f"ended ({self.process.returncode})"
             raise self._broken(f"The program {status} without a {what}.", request, line)
+        if not line.strip():
+            raise self._broken(f"An empty line came in place of the {what}.", request, line)
         if len(line) > LARGEST_REPLY:
             raise self._broken(f"The {what} is larger than {LARGEST_REPLY >> 20} MB.", request, line)
         try:

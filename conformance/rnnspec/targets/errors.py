@@ -40,4 +40,4 @@ def is_deliberate(error: BaseException) -> bool:
         frame, at, trace = trace.tb_frame, trace.tb_lasti, trace.tb_next
     raised = frame is not None and dis.opname[frame.f_code.co_code[at]] == "RAISE_VARARGS"
     by_numpy = frame is not None and frame.f_globals.get("__name__", "").startswith("numpy.")
-    return (raised and not by_numpy) or isinstance(error, KeyError) or "unexpected keyword" in str(error)
+    return (raised and not by_numpy) or isinstance(error, KeyError) or "keyword argument" in str(error)

@@ -118,7 +118,7 @@ class Subject(Interface, ABC):
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
         """Lines that call the implementation, given code for each argument, and leave the outcome in `result`."""
 
-    def refuses(self, error: BaseException | None) -> bool:
+    def refuses(self, error: BaseException | None, rule: str = "") -> bool:
         """Whether `error`, on a smallest case, means that an option is unsupported. Frameworks say so in many ways."""
         return error is not None and (bool(self.abilities.dtypes or self.abilities.packages) or is_deliberate(error))
 

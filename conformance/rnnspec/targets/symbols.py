@@ -7,7 +7,7 @@ import keyword
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ CHORE = re.compile(
 )
 """Functions named like this are never called on a guess."""
 EMPTY = "The file is empty: it holds no code."
+BACKEND = ["prepare", "supports_device"]
+ADAPT = "from rnnspec_impls.frameworks.onnx_backend import adapt"
 TORCH_BASE = re.compile(r"(torch\.)?nn\.(RNN|GRU|LSTM)(Cell)?$")
 
 
@@ -119,23 +121,35 @@ def in_file(path: Path, pulse: Pulse, roots: list[Path], hidden: Path | None = N
             raise Unloadable(f"{name} is not a function or a class.")
         return loaded[name]
 
+    def adapted(name: str | None) -> Any:
+        return _adapted(load(name) if name else Loader(pulse, roots, hidden).load(path, BACKEND))
+
     symbols = {}
+    backends = [name for name, (node, _) in nodes.items() if _is_backend_class(node)]
     for name, (node, line) in nodes.items():
         known, plausible, names = _described(name, node)
         known &= node is not None or name not in data
         imports = _import_lines(path, _with_forward(name, nodes))
         place = (str(path), line if path.suffix != ".ipynb" else None)
         symbols[name] = Symbol(name, partial(load, name), loaded.get, known, plausible, tuple(names), imports, *place)
+        if name in backends:
+            imports += (ADAPT, f"{name} = adapt({name})")
+            symbols[name] = replace(symbols[name], load=partial(adapted, name), known=True, imports=imports)
+    if not backends and nodes.keys() >= set(BACKEND):
+        imports = (
+            *_import_lines(path, ["prepare"]),
+            ADAPT,
+            "backend = adapt(type('Backend', (), {'prepare': prepare}))",
+        )
+        symbols["backend"] = Symbol("backend", partial(adapted, None), loaded.get, True, True, (), imports, str(path))
     return symbols
 
 
 def of_object(name: str, code: Any, namespace: Any, imports: tuple[str, ...]) -> Symbol:
     """A module instance stands for its class, and an ONNX back end for the adapter over it."""
     if _is_backend(code):
-        from rnnspec_impls.frameworks.onnx_backend import adapt
-
-        code = adapt(code)
-        imports += ("from rnnspec_impls.frameworks.onnx_backend import adapt", f"{name} = adapt({name})")
+        code = _adapted(code)
+        imports += (ADAPT, f"{name} = adapt({name})")
     elif not isinstance(code, type) and hasattr(code, "forward"):
         code = type(code)
     if not callable(code):
@@ -198,4 +212,20 @@ def of_live(name: str, code: Any) -> tuple[dict[str, Symbol], str | None]:
 
 
 def _is_backend(code: Any) -> bool:
-    return hasattr(code, "prepare") and hasattr(code, "supports_device")
+    return all(hasattr(code, name) for name in BACKEND)
+
+
+def _is_backend_class(node: ast.AST | None) -> bool:
+    if not isinstance(node, ast.ClassDef):
+        return False
+    methods = {getattr(each, "name", "") for each in node.body}
+    inherits = any(ast.unparse(base).endswith("Backend") for base in node.bases)
+    return methods >= set(BACKEND) or (inherits and "prepare" in methods)
+
+
+def _adapted(backend: Any) -> Any:
+    try:
+        from rnnspec_impls.frameworks.onnx_backend import adapt
+    except ModuleNotFoundError as error:
+        raise Unloadable(missing_package(error)) from None
+    return adapt(backend)

@@ -1,8 +1,9 @@
 """Classes with the interfaces of torch.nn's recurrent cells and layers."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from rnnspec.options import GATES, Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets.bindings import Binding, is_module, parameters
 from rnnspec.targets.bound import Bound
+from rnnspec.targets.errors import Unloadable, is_deliberate
 from rnnspec.targets.layers import UNIT, calls_of, layout_of, outputs_of
 from rnnspec.targets.pulse import Pulse
 from rnnspec.targets.subjects import OPTION_RULES, Abilities, Arguments, Subject
 from rnnspec.variants import variant
+
+USUAL = {"num_layers": 1, "bidirectional": False, "batch_first": False, "nonlinearity": "tanh", "bias": True}
 
 
 class TorchCell(Bound):
@@ -56,16 +60,25 @@ class TorchLayer(Subject):
     def __init__(self, symbol: str, code: Any, cell: str, pulse: Pulse) -> None:
         abilities = Abilities(outputs_of(cell), OPTION_RULES, autograd=cell == "rnn", packages=("torch",))
         description = f"{symbol}(D, H, ...)(x, hx) -> y, h_n; torch.nn's layers, tensors"
-        super().__init__(variant("layer"), Options(cell=cell), abilities, symbol, description, pulse)
         self.target = code
+        self.defaults, overrides = _defaults(code, pulse)
+        options = Options(cell=cell, batch_first=self.defaults["batch_first"] and "batch_first" not in overrides)
+        super().__init__(variant("layer"), options, abilities, symbol, description, pulse)
         sets = {f"{name}_l0": name for name in UNIT[:4]}
-        built = dict(zip(self._size_names(), "DH"))
-        binding = Binding("layer", "", {"x": "x", "hx": "h0[None]"}, {"result[0]": "y"}, built, sets, "__call__")
+        built = dict(zip(self._size_names(), "DH")) | {name: repr(USUAL[name]) for name in overrides}
+        y = layout_of("y", options)
+        binding = Binding(
+            "layer", "", {"x": y.replace("y", "x"), "hx": "h0[None]"}, {"result[0]": y}, built, sets, "__call__"
+        )
         self.plain = Bound(symbol, code, replace(binding, container="tensors"), pulse, demanded=True)
         self.built: tuple[str, Any] = ("", None)
 
     def _size_names(self) -> list[str]:
         return [each.name for each in parameters(self.target)][:2] or ["input_size", "hidden_size"]
+
+    def refuses(self, error: BaseException | None, rule: str = "") -> bool:
+        """An option with a keyword can be refused by lacking it, so an accident under one is a fault."""
+        return error is not None and (rule in ("lengths", "omitted-state") or is_deliberate(error))
 
     def converter(self, case: Case, precision: Precision) -> Callable[[Array], Any]:
         return self.plain.converter(case, precision)
@@ -91,13 +104,13 @@ class TorchLayer(Subject):
         if lacking or options.clip or options.activations:
             raise NotImplementedError("torch.nn's layers have no such option")
         chosen = {
-            "num_layers": options.layers > 1 and options.layers,
+            "num_layers": options.layers,
             "bidirectional": options.directions == 2,
             "batch_first": options.batch_first,
-            "nonlinearity": options.nonlinearity != "tanh" and options.nonlinearity,
+            "nonlinearity": options.nonlinearity,
+            "bias": not options.omit_biases,
         }
-        keywords = "".join(f", {name}={value!r}" for name, value in chosen.items() if value)
-        keywords += ", bias=False" * options.omit_biases
+        keywords = "".join(f", {name}={value!r}" for name, value in chosen.items() if value != self.defaults[name])
         return f"({case.sizes['D']}, {case.sizes['H']}{keywords}).eval().to(torch.{precision.name})"
 
     def _calling(self, case: Case) -> list[str]:
@@ -138,6 +151,20 @@ class TorchLayer(Subject):
             return self.plain.code(arguments, case, precision)
         built = f"cell = {self.symbol}{self._building(case, precision)}"
         return [*(f"{name} = {code}" for name, code in arguments.items()), built, *self._calling(case)]
+
+
+def _defaults(code: Any, pulse: Pulse) -> tuple[dict[str, Any], list[str]]:
+    """A class's own default for each option, and the keywords that bring it back to torch's."""
+    cell, stated = pulse.enter(code, 2, 1), {each.name: each.default for each in parameters(code)}
+    found = {name: stated.get(name, getattr(cell, name, usual)) for name, usual in USUAL.items()}
+    defaults = {name: value if type(value) is type(USUAL[name]) else USUAL[name] for name, value in found.items()}
+    unusual = [name for name in USUAL if defaults[name] != USUAL[name]]
+    for overrides in (unusual, [name for name in unusual if name != "batch_first"]):
+        with suppress(Exception):
+            pulse.enter(partial(code, 2, 1, **{name: USUAL[name] for name in overrides}))
+            return defaults, overrides
+    fixed = ", ".join(f"{name}={defaults[name]!r}" for name in overrides)
+    raise Unloadable(f"It fixes {fixed}. A class like torch.nn's layers must also run as one plain forward layer.")
 
 
 @lru_cache(64)

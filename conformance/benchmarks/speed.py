@@ -24,9 +24,11 @@ CELLS = {
     "tanh of each": "np.tanh(x @ weight_ih.T + bias_ih) + np.tanh(h_prev @ weight_hh.T + bias_hh)",
 }
 CHECK = [sys.executable, "-m", "rnnspec", "check"]
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "_hypothesis_pytestplugin"]
 # CI=true would give the plain suite Hypothesis's settings for CI in place of its defaults.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "CI"}
+# Whatever other plugins are installed would be charged to pytest.
+ENVIRONMENT["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
 
 def seconds(words, folder, status=0):

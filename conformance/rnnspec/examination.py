@@ -1,7 +1,6 @@
 """Checks everything in one target: finds its symbols, recognises them and judges them."""
 
 import difflib
-import re
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,18 +17,15 @@ from rnnspec.recognition import Candidate, Unrecognised, recognise
 from rnnspec.recognition.probing import PROBED
 from rnnspec.report import LEFT_OUT, Result, RuleResult
 from rnnspec.settings import Settings, UsageError
-from rnnspec.starters import adapter
 from rnnspec.targets import command
 from rnnspec.targets.bindings import Binding
 from rnnspec.targets.bound import Bound
+from rnnspec.targets.conventions import forward_names
 from rnnspec.targets.errors import Unloadable
 from rnnspec.targets.pulse import Fatal, Pulse
 from rnnspec.targets.subjects import Subject
 from rnnspec.targets.symbols import Symbol
-
-LOOKS_RECURRENT = re.compile("rnn|gru|lstm|cell|recurr|elman|bwd|bptt|backprop|step_back", re.I)
-NEVER_IMPORTED = re.compile(r"It raises NameError: name '(np|numpy|torch|nn|F|math)' is not defined.*", re.S)
-"""This is a fault whatever the code is meant to be. Another name may be set by a part of a script that never runs."""
+from rnnspec.unrecognised import LOOKS_RECURRENT, unrecognised
 
 
 @contextmanager
@@ -71,7 +67,7 @@ class Examination:
         forward = subject.forward if isinstance(subject, Bound) else None
         if forward and result.verdict == "fail" and (not self.pulse.dead or dead):
             with quietly():
-                before = judge(forward, replace(self.settings, profile="quick", rules=None), self.target, [])
+                before = judge(forward, replace(self.settings, profile="default", rules=None), self.target, [])
             if {rule.id for rule in before.broken} - {"inputs-unchanged", "result-kept"}:
                 message = f"It cannot be judged until {forward.symbol}, which makes its cache, is right."
                 return replace(
@@ -123,33 +119,14 @@ class Examination:
             others = [each for each in symbols.values() if each.plausible and not each.known]
             results += [result for each in others for result in self.symbol(each, named=False)]
         judged = {(result.symbol or "").partition("[")[0] for result in results}
-        left = [
-            name
-            for name, each in symbols.items()
-            if name not in judged and each.plausible and LOOKS_RECURRENT.search(name)
-        ]
+        left = [name for name, each in symbols.items() if name not in judged and each.plausible]
+        left = [name for name in left if LOOKS_RECURRENT.search(name) or judged.intersection(forward_names(name))]
         if results and left and not self.settings.variant:
             results[-1] = replace(results[-1], notes=(*results[-1].notes, f"{LEFT_OUT}{', '.join(left)}."))
         return results or [self.unrecognised(None)]
 
     def unrecognised(self, symbol: str | None) -> Result:
-        likeliest = sorted(
-            self.seen, key=lambda name: (not self.seen[name].startswith("Called"), not LOOKS_RECURRENT.search(name))
-        )
-        for name in (
-            [symbol]
-            if symbol
-            else filter(re.compile(f"{LOOKS_RECURRENT.pattern}|step|forward", re.I).search, likeliest)
-        ):
-            if found := NEVER_IMPORTED.search(self.seen.get(name, "")):
-                return self.error(found[0], name, "fail")
-        hint = " ".join([*likeliest[:1], *map(self.seen.__getitem__, likeliest[:1])]).lower()
-        guess = next((f"{cell}-cell" for cell in ("lstm", "gru") if cell in hint), "two-bias-cell")
-        return replace(
-            self.error(f"Nothing in it was recognised as {self.settings.variant or 'a recurrent cell'}.", symbol),
-            observed=tuple(f"{name}: {self.seen[name]}" for name in likeliest[:3]),
-            adapter=adapter(self.settings.variant or guess, symbol or next(iter(likeliest), None)),
-        )
+        return unrecognised(self.error("", symbol), self.seen)
 
     def submission(
         self, files: Sequence[Mapping[str, Symbol]], unreadable: list[str], like: list[dict[str, Any]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-LEFT_OUT = "Also in this target, and not checked: "
+LEFT_OUT = "Also in this target, and not checked (name one to try it): "
 FLAGS = ("Renamed", "Taken from")
 """How the notes start that a teacher must see in a submission's row."""
 

@@ -146,7 +146,12 @@ def _needs_lists(source: Source) -> str | None:
 
 
 def _needs_module(source: Source) -> str | None:
-    return None if source.subject.abilities.autograd else "it is not a plain torch module"
+    subject = source.subject
+    if subject.abilities.autograd:
+        return None
+    plain = subject.abilities.packages == ("torch",) and subject.options.cell == "rnn"
+    hidden = subject.variant.named("output")[0] not in subject.abilities.outputs
+    return "it does not return every state" if plain and hidden else "it is not a plain torch module"
 
 
 def _needs_objects(source: Source) -> str | None:

@@ -60,6 +60,21 @@ def test_a_module_s_own_defaults_are_no_fault(module, verdict):
     assert [result.verdict for result in rnnspec.check(module, profile="quick").results] == [verdict]
 
 
+def test_a_module_may_be_batch_first_without_saying_so_but_not_ignore_an_option():
+    class Own(torch.nn.Module):
+        def __init__(self, input_size, hidden_size, num_layers=1):
+            super().__init__()
+            self.inner = [torch.nn.RNN(input_size, hidden_size, batch_first=True)]
+            for name, value in self.inner[0].named_parameters():
+                setattr(self, name, value)
+
+        def forward(self, x, hx=None):
+            return torch.func.functional_call(self.inner[0], dict(self.named_parameters()), (x, hx))
+
+    (result,) = rnnspec.check(Own, profile="quick").results
+    assert [rule.id for rule in result.broken] == ["stack"]
+
+
 def test_an_accident_under_an_option_is_not_a_refusal():
     class Typo(torch.nn.GRU):
         def forward(self, x, hx=None):

@@ -78,6 +78,8 @@ FAILING = {
     ),
     "never_defined.py": (using("f", "f = np.tanh"), "fail", "never_defined.py, line 1: f = np.tanh"),
     "uninstalled.py": (using("nope.tanh", "import nope"), "error", "needs the package 'nope'"),
+    "own_names_uninstalled.py": ("import nope\nclass RNN(nope.Layer): ...", "error", "needs the package 'nope'"),
+    "elsewhere/deep/cell.py": (using("squash", "from far import squash"), "error", "run rnnspec from there"),
     "uninstalled_late.py": (cell("import nope", ""), "error", "needs the package 'nope'"),
     "uninstalled_star.py": (using("tanh", "from nope import *"), "error", "needs the package 'nope'"),
     "needs_download.py": (using("data", DOWNLOAD), "error", "OSError: no network"),

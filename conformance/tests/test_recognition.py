@@ -164,6 +164,11 @@ def test_a_known_signature_is_held_to_its_layout_and_told_in_its_own_names():
     assert "until rnn_step_forward" in found["rnn_step_backward"].message
 
 
+def test_a_forward_pass_that_is_wrong_at_one_size_is_blamed_and_its_backward_pass_is_not():
+    found = results(CS231N.replace("(x[:, t], states", "(x[:, t].squeeze(), states").replace("x @ Wx", "np.dot(x, Wx)"))
+    assert found["rnn_backward"].verdict == "error"
+
+
 def test_another_layout_under_a_known_signature_fails_and_is_pointed_out():
     (result,) = results("def rnn_step_forward(x, prev_h, Wx, Wh, b): return np.tanh(Wx @ x + Wh @ prev_h + b)").values()
     assert result.verdict == "fail"
@@ -184,6 +189,24 @@ def test_unknown_code_fails_on_a_near_miss():
 def test_a_sequence_that_never_carries_its_state_does_not_pass_as_a_step():
     (result,) = results("def run(xs, h, W, U, b): return np.stack([np.tanh(x @ W + h @ U + b) for x in xs])").values()
     assert "not carried" in result.diagnosis
+
+
+@pytest.mark.parametrize(("h", "last"), [("h", "ys[-1]"), ("h.squeeze(0)", "ys[-1][None]")])
+def test_nor_does_one_that_also_returns_its_last_state(h, last):
+    code = f"""
+def run(xs, h, W, U, b):
+    ys = [np.tanh(x @ W + {h} @ U + b) for x in xs]
+    return np.stack(ys), {last}"""
+    assert "not carried" in results(code)["run"].diagnosis
+
+
+def test_a_bias_is_not_taken_for_the_state():
+    (result,) = results("""
+class Cell:
+    def __init__(self, input_size, hidden_size):
+        self.W, self.U, self.b = np.ones((input_size, hidden_size)), np.eye(hidden_size), np.zeros(hidden_size)
+    def step(self, x, h): return np.tanh(x @ self.W + h)""").values()
+    assert result.verdict == "error"
 
 
 def test_a_state_shaped_as_torch_s_is_given_a_batch():
@@ -236,6 +259,7 @@ def bptt(xs, hs, dhs, W, U):
     [
         OWN_STEP,
         OWN_LAYER,
+        OWN_LAYER.replace("np.outer(dz, xs[t])", "dz @ xs[t].T").replace("np.outer(dz, hs[t - 1])", "dz @ hs[t - 1].T"),
         OWN_STEP.replace("step_backward(saved, dout)", "step_backward(dnext_h, cache)")
         .replace("= saved", "= cache")
         .replace("dout", "dnext_h"),
@@ -249,7 +273,7 @@ def test_a_backward_pass_with_names_of_its_own_follows_its_forward_pass(code):
     ("code", "cause"),
     [
         (OWN_STEP.replace(" * (1 - new**2)", ""), "slope of tanh is missing"),
-        (OWN_LAYER.replace(" + carry", ""), "carry between steps is dropped"),
+        (OWN_LAYER.replace(" + carry", "").replace("carry, db\n", "db\n"), "carry between steps is dropped"),
     ],
 )
 def test_such_a_backward_pass_fails_on_a_near_miss(code, cause):
@@ -269,8 +293,11 @@ def test_such_a_backward_pass_fails_on_a_near_miss(code, cause):
         OWN_STEP.replace("dz.sum(0)", "dz.sum(0).clip(-5, 5)"),
         OWN_LAYER.replace("U.T @ dz", "U.T @ dz * (t % 25 != 24)"),
         OWN_LAYER.replace("hs, dhs", "z, dhs").replace("1 - hs[t]", "1 - np.tanh(z[t])"),
+        OWN_LAYER.replace("1 - hs[t]", "1 - np.tanh(hs[t])"),
+        OWN_STEP.replace("saved, dout)", "saved, dout, dnext)").replace("dout *", "(dout + dnext) *"),
+        OWN_LAYER.replace("return hs", "return hs[len(xs) - 1]"),
     ],
-    ids=["averaged", "another shape", "clipped", "truncated", "sums before tanh"],
+    ids=["averaged", "another shape", "clipped", "truncated", "sums", "sums named as states", "two gradients", "last"],
 )
 def test_a_backward_pass_that_may_mean_something_else_is_listed_and_not_judged(code):
     (result,) = results(code).values()
@@ -288,6 +315,7 @@ def test_unknown_code_that_takes_a_batch_is_held_to_it():
         ("np.maximum(x @ W + h @ U + b, 0)", "ReLU"),
         ("np.tanh(x @ W + h @ U.T + b)", "transposed"),
         ("1 / 0", "ZeroDivision"),
+        ("np.split(x @ W + h @ U, parts=2)", "unexpected keyword"),
     ],
 )
 def test_what_might_be_meant_is_not_failed(body, seen):

@@ -88,7 +88,7 @@ def _required_forward(candidate: Candidate, backward: str | None = None) -> Boun
     if forward := _forward(candidate, backward):
         return forward
     name = next(iter(conventions.forward_names(candidate.symbol)), "the same, with forward for backward")
-    raise Unrecognised(f"This backward pass needs a plain tanh cell or layer beside it, in a function called {name}.")
+    raise Unrecognised(f"This backward pass needs a function {name} beside it that returns every plain tanh state.")
 
 
 def _forward(candidate: Candidate, backward: str | None) -> Bound | None:
@@ -104,8 +104,9 @@ def _forward(candidate: Candidate, backward: str | None) -> Bound | None:
     own = conventions.BACKWARD.get(found.variant.name)
     if not isinstance(found, Bound) or found.options.cell != "rnn" or not own or backward not in (None, own):
         return None
-    state = next((place, layout) for place, layout in found.binding.gives.items() if layout)
-    return forward.bind(replace(found.binding, gives=dict([state])))
+    state = found.variant.named("output")[0]
+    gives = {place: each for place, each in found.binding.gives.items() if each and found.output_of(each) == state}
+    return forward.bind(replace(found.binding, gives=gives)) if gives else None
 
 
 def _full_layers(candidate: Candidate, names: list[str]) -> list[Subject]:

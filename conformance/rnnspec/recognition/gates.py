@@ -11,7 +11,7 @@ from rnnspec.recognition.slots import Slot
 GATE_NAMES = {
     "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],
              "g": ["c", "g", "j", "a", "cell", "candidate", "z", "u"]},
-    "gru": {"r": ["r", "reset"], "z": ["z", "u", "update"],
+    "gru": {"r": ["r", "reset", "relevance"], "z": ["z", "u", "update"],
             "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
 }  # fmt: skip
 """The candidate comes last."""

@@ -1,7 +1,7 @@
 """Finds the binding of a backward pass that has no known signature, from that of its forward function."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from rnnspec.balls import Ball
 from rnnspec.diagnosis.evidence import gather, matching
 from rnnspec.inputs import Source
 from rnnspec.recognition import outputs
-from rnnspec.recognition.candidates import Candidate, Unrecognised, probe_case
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, probe_case
 from rnnspec.recognition.probing import PROBED
 from rnnspec.regimes import LOSSLESS, UPSTREAM
 from rnnspec.targets.autograd import renamed
@@ -40,17 +40,19 @@ def _takes(names: list[str], forward: Bound) -> dict[str, str]:
         GRADIENT: renamed(str(layout), output, f"grad_{output}"),
         NEW_STATE: place.replace("result", "from_forward").removesuffix("[1:]"),
     }
-    takes = {}
+    takes: dict[str, str] = {}
     for name in names:
         if not (meaning := given.get(name) or next((meanings[each] for each in meanings if each.match(name)), None)):
             raise Unrecognised(
                 f"Its parameter {name} is not one of {forward.symbol}'s, a gradient, a state or a cache."
             )
+        if meaning in takes.values():
+            raise Unrecognised(f"Its parameter {name} looks like another of them, and the standard has only one such.")
         takes[name] = meaning
     return takes
 
 
-def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> outputs.Places | None:
+def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> Iterator[outputs.Places]:
     """A gradient is laid out as its operand was given. Everything in the result must be one."""
     assert subject.forward
     layouts: dict[str, str] = {}
@@ -58,8 +60,10 @@ def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> outputs.Pl
         operands = [name for name in compiled(layout).co_names if f"grad_{name}" in balls]
         layouts |= {f"grad_{name}": renamed(layout, name, f"grad_{name}") for name in operands if not operands[1:]}
     keys = result if isinstance(result, dict) else range(len(result)) if isinstance(result, tuple | list) else ()
-    gives = outputs.each_of({f"result[{key!r}]": result[key] for key in keys}, layouts, balls)
-    return gives if gives and layouts.get("grad_weight_hh") in gives.values() else None
+    # For one row, the state's gradient has the shape of a bias's.
+    for order in (layouts, dict(reversed(layouts.items()))):
+        gives = outputs.each_of({f"result[{key!r}]": result[key] for key in keys}, order, balls)
+        yield from [gives] if gives and layouts.get("grad_weight_hh") in gives.values() else []
 
 
 def _doubt(subject: Bound) -> str | None:
@@ -70,7 +74,11 @@ def _doubt(subject: Bound) -> str | None:
         misses = [each.miss for each in matching(trial, evidence)] if evidence else []
         if not misses:
             return "it returns the right shapes, but no known formula's values."
-        meant = (miss.cause for miss in misses if miss.cause.startswith("A mean"))
+        # What was taken for the state by its name may be the sum before tanh.
+        guessed = any(not A_CACHE.match(name) for name in subject.binding.from_forward)
+        meant = (
+            miss.cause for miss in misses if miss.cause.startswith(("A mean", *["tanh is applied twice"] * guessed))
+        )
         cause = misses[0].cause if misses[0].could_be_meant else next(meant, None)
         return cause and f"it is right but for this, which may be meant: {cause}"
     source = Source(subject, trial.precision, 0)
@@ -79,7 +87,30 @@ def _doubt(subject: Bound) -> str | None:
     return None
 
 
+def _in_columns(forward: Bound) -> Bound:
+    def turned(layout: str) -> str:
+        sequence = r"\1.swapaxes(1, 2)" if forward.variant.name == "layer" else r"\1.T"
+        layout = re.sub(r"row\(([xy])\)", sequence, layout)
+        return re.sub(r"\bbias_\w+", r"\g<0>[:, None]", re.sub(r"row\((\w+)\)", r"\1.T", layout))
+
+    takes = {name: turned(layout) for name, layout in forward.binding.takes.items()}
+    gives = {place: turned(str(layout)) for place, layout in forward.binding.gives.items()}
+    binding = replace(forward.binding, takes=takes, gives=gives)
+    return Bound(forward.symbol, forward.target, binding, forward.pulse, forward.demanded)
+
+
 def probe(candidate: Candidate, forward: Bound) -> Bound:
+    """A forward function that takes vectors often takes columns too, and its backward pass only those."""
+    try:
+        return _following(candidate, forward)
+    except Unrecognised:
+        vectors = any("row(" in layout for layout in forward.layouts.values())
+        if vectors and fit_of(columns := _in_columns(forward)) == Fit.RIGHT:
+            return _following(candidate, columns)
+        raise
+
+
+def _following(candidate: Candidate, forward: Bound) -> Bound:
     name = BACKWARD[forward.variant.name]
     takes = _takes(parameter_names(candidate.code)[1], forward)
     if candidate.settings.variant not in (None, name):
@@ -94,9 +125,11 @@ def probe(candidate: Candidate, forward: Bound) -> Bound:
     except Broken as broken:
         raise Unrecognised(f"{called} it fails. {broken.message or exception_text(broken.error or broken)}") from None
     balls = variant(name).expected(case, trial.precision, saved)
-    if not (gives := _gives(subject, result and result[0], balls)):
-        raise Unrecognised(f"{called} it does not return gradients in the shapes of {forward.symbol}'s arrays.")
-    subject = candidate.bind(replace(binding, gives=gives), forward)
-    if doubt := _doubt(subject):
-        raise Unrecognised(f"{called} {doubt}")
-    return subject
+    doubts = []
+    for gives in _gives(subject, result and result[0], balls):
+        found = candidate.bind(replace(binding, gives=gives), forward)
+        if not (doubt := _doubt(found)):
+            return found
+        doubts.append(doubt)
+    doubts.append(f"it does not return gradients in the shapes of {forward.symbol}'s arrays.")
+    raise Unrecognised(f"{called} {doubts[0]}")

@@ -10,8 +10,8 @@ from rnnspec.diagnosis.evidence import gather, matching
 from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
 from rnnspec.options import GATES
 from rnnspec.recognition import outputs, schemes
-from rnnspec.recognition.candidates import Candidate, Unrecognised, probe_case
-from rnnspec.recognition.slots import Slot
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, probe_case
+from rnnspec.recognition.slots import Slot, has_loop
 from rnnspec.targets import containers
 from rnnspec.targets.bindings import Binding, invoke, is_module, keyword_only, parameters
 from rnnspec.targets.errors import exception_text
@@ -37,7 +37,7 @@ def settled(function: Any, sizes: dict[str, str], slots: list[Slot]) -> Binding:
 
 def is_certain(error: BaseException | None) -> bool:
     """No other way of calling the code would avoid this error."""
-    return isinstance(error, NameError | ImportError) or str(error).startswith("module ")
+    return isinstance(error, NameError | ImportError) or bool(re.match("module |.*unexpected keyword", str(error)))
 
 
 def _orders(binding: Binding) -> Iterator[Binding]:
@@ -148,8 +148,8 @@ class _Prober:
     def ambiguous(self, binding: Binding, miss: NearMiss) -> Unrecognised:
         called = self.candidate.bind(binding).description
         return Unrecognised(
-            f"Called as {called}, it is {binding.variant} but for this: {miss.cause} "
-            "That may be a fault or its own convention, so the binding is ambiguous."
+            f"It is {binding.variant} but for this: {miss.cause} "
+            f"That may be a fault or its own convention, so the binding is ambiguous.\nIt was called as {called}."
         )
 
     def decide(self, bindings: Iterator[Binding]) -> Binding | None:
@@ -162,7 +162,8 @@ class _Prober:
                     raise self.ambiguous(binding, miss)
             return found
         doubts = []
-        for binding, miss in self.near_misses(self.fitting):
+        # If a call that follows the names had the right shapes, a near miss that defies them is a coincidence.
+        for binding, miss in self.near_misses([] if self.shaped else self.fitting):
             reverses = miss.rule == "step-order" and re.search("back|rev", self.candidate.symbol, re.I)
             if not miss.could_be_meant and not reverses:
                 return binding
@@ -172,10 +173,18 @@ class _Prober:
         self.shaped = self.shaped or next(iter(self.fitting), None)
         return None
 
+    def uncarried(self, layers: Iterator[Binding]) -> Binding | None:
+        self.fitting = []
+        if exact := self.exact(layers):
+            return exact
+        return next((binding for binding, miss in self.near_misses(self.fitting) if "not carried" in miss.cause), None)
+
     def nothing(self) -> Unrecognised:
         if self.shaped:
             called = self.candidate.bind(self.shaped).description
-            return Unrecognised(f"Called as {called}, it returns the right shapes, but no known formula's values.")
+            return Unrecognised(
+                f"It returns the right shapes, but no known formula's values.\nIt was called as {called}."
+            )
         if self.effort == EFFORT:
             return Unrecognised("Its parameters and attributes could not be matched with a cell's arrays.")
         # Most errors come of a wrong guess, and say nothing about the code.
@@ -197,9 +206,22 @@ def exactly(candidate: Candidate, way: Way) -> Binding | None:
 def probe(candidate: Candidate, ways: list[Way]) -> Subject:
     """Names guide the search, and never decide it: if they lead nowhere, it starts again without them."""
     prober, kinds = _Prober(candidate), _containers(candidate)
+
+    def listed(chosen: list[Way], only: str | None) -> Iterator[Binding]:
+        bindings = (each for base, slots in chosen for each in schemes.bindings(base, slots, only))
+        return (replace(binding, container=kind) for binding in bindings for kind in kinds)
+
     blind = [(base, [replace(slot, kind=None) for slot in slots]) for base, slots in ways if len(slots) <= MOST_BLIND]
     for attempt in (ways, [way for way in blind if way not in ways]):
-        listed = (each for base, slots in attempt for each in schemes.bindings(base, slots, candidate.settings.variant))
-        if found := prober.decide(replace(binding, container=kind) for binding in listed for kind in kinds):
-            return candidate.fitted(found)[1]
+        if found := prober.decide(listed(attempt, candidate.settings.variant)):
+            fit, subject = candidate.fitted(found)
+            # A loop that never carries its state can look like a step, with time read as the batch.
+            doubtful = (
+                found.variant != "layer" and (found.single or fit != Fit.RIGHT) and not candidate.settings.variant
+            )
+            if doubtful and has_loop(candidate.code, found.method):
+                own = [way for way in attempt if way[0].method == found.method]
+                if layer := prober.uncarried(each for each in listed(own, "layer") if not each.single):
+                    return candidate.fitted(layer)[1]
+            return subject
     raise prober.nothing()

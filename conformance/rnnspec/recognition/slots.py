@@ -75,6 +75,11 @@ def _trees(function: Any) -> Iterator[ast.AST]:
             continue
 
 
+def has_loop(code: Any, method: str | None) -> bool:
+    function = getattr(code, "forward" if is_module(code) and method == "__call__" else method or "", code)
+    return any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in _trees(function))
+
+
 def _entries(function: Any, name: str) -> tuple[str, list[str]]:
     """The keys or fields that `function` reads from its parameter, or the names that it unpacks it into."""
     keys, fields = [], []

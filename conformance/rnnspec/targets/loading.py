@@ -79,7 +79,10 @@ class Loader:
         try:
             self.pulse.enter(exec, statement.code, vars(module), doing=IMPORTING if statement.imports else CALLING)
         except ModuleNotFoundError as error:
-            raise Unloadable(missing_package(error)) from None
+            name = str(error.name)
+            own = any((above / name).is_dir() or (above / f"{name}.py").is_file() for above in path.parents[1:3])
+            hint = " A folder above the file holds that name: run rnnspec from there." * own
+            raise Unloadable(missing_package(error) + hint) from None
         except Fatal as error:
             raise Unloadable(f"Loading stopped at {path.name}, line {node.lineno}. {error}") from None
         except Exception as error:

@@ -78,7 +78,8 @@ class TorchLayer(Subject):
 
     def refuses(self, error: BaseException | None, rule: str = "") -> bool:
         """An option with a keyword can be refused by lacking it, so an accident under one is a fault."""
-        return error is not None and (rule in ("lengths", "omitted-state") or is_deliberate(error))
+        ignored = "has no attribute `weight_" in str(error)
+        return error is not None and not ignored and (rule in ("lengths", "omitted-state") or is_deliberate(error))
 
     def converter(self, case: Case, precision: Precision) -> Callable[[Array], Any]:
         return self.plain.converter(case, precision)
@@ -153,11 +154,27 @@ class TorchLayer(Subject):
         return [*(f"{name} = {code}" for name, code in arguments.items()), built, *self._calling(case)]
 
 
+def _is_batch_first(cell: Any, pulse: Pulse) -> bool:
+    """Whether it takes 2 rows of 3 steps, and not the other way round."""
+    import torch
+
+    def takes(*shape: int) -> bool:
+        h = torch.zeros(1, 2, 1)
+        with suppress(Exception):
+            pulse.enter(cell, torch.zeros(*shape, 2), (h, h) if len(cell.weight_ih_l0) == len(GATES["lstm"]) else h)
+            return True
+        return False
+
+    return takes(2, 3) and not takes(3, 2)
+
+
 def _defaults(code: Any, pulse: Pulse) -> tuple[dict[str, Any], list[str]]:
     """A class's own default for each option, and the keywords that bring it back to torch's."""
     cell, stated = pulse.enter(code, 2, 1), {each.name: each.default for each in parameters(code)}
     found = {name: stated.get(name, getattr(cell, name, usual)) for name, usual in USUAL.items()}
     defaults = {name: value if type(value) is type(USUAL[name]) else USUAL[name] for name, value in found.items()}
+    if "batch_first" not in stated and not hasattr(cell, "batch_first"):
+        defaults["batch_first"] = _is_batch_first(cell, pulse)
     unusual = [name for name in USUAL if defaults[name] != USUAL[name]]
     for overrides in (unusual, [name for name in unusual if name != "batch_first"]):
         with suppress(Exception):

@@ -35,12 +35,12 @@ def _mark(statuses: list[tuple[str, str]]) -> str:
     for status in ("fail", "pass"):
         if cells := [cell for cell, each in statuses if each == status]:
             mark = MARKS[status] + (f" {', '.join(cells)}" if len(cells) < len(statuses) else "")
-            return f"[{mark}](../matrix/#deviations)" if status == "fail" else mark
+            return f"**{mark}**" if status == "fail" else mark
     return "–"
 
 
 def matrix() -> str:
-    """Its links are built pages' addresses, since markdown-exec does not resolve those in a block's output."""
+    """It holds no links, since MkDocs and Zensical resolve those in a block's output differently."""
     frameworks = json.loads((ROOT / "docs" / "matrix.json").read_text())["frameworks"]
 
     def marks(dtype: str, rules: Any) -> list[str]:
@@ -63,8 +63,7 @@ def matrix() -> str:
     ]
     rows.append(["float32, no options", *marks("float32", lambda rule: rule not in OPTION_RULES)])
     for option in (*OPTION_RULES, "combined-options"):
-        page = "gru-cell" if option == "reset" else "layer"
-        rows.append([f"[`{option}`](../spec/{page}/#{option})", *marks("float32", option.__eq__)])
+        rows.append([f"`{option}`", *marks("float32", option.__eq__)])
     rows += [[dtype, *marks(dtype, bool)] for dtype in ("float64", "float16", "bfloat16")]
     return _table(["", *frameworks], rows)
 

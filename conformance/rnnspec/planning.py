@@ -50,9 +50,8 @@ def _absolute(*paths: Path) -> tuple[str, ...]:
 def jobs_for(target: str, base: Path) -> list[Job]:
     """Relative paths start from `base`."""
     name, colon, symbol = target.rpartition(":")
-    if not (
-        colon and symbol.replace(".", "_").isidentifier() and name and not symbol.endswith(SUFFIXES)
-    ) or os.path.exists(base / target):
+    is_symbol = symbol.replace(".", "_").isidentifier() and not symbol.endswith(SUFFIXES)
+    if not (colon and name and is_symbol) or os.path.exists(base / target):
         name, symbol = target, ""
     path, roots = base / name, _absolute(base)
     dotted = all(part.isidentifier() for part in name.split(".")) and not name.endswith(SUFFIXES)

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, partial
@@ -10,6 +10,7 @@ from typing import Any
 
 from rnnspec.cases import SIZES, Case
 from rnnspec.diagnosis.evidence import gather, matching
+from rnnspec.diagnosis.near_misses import NearMiss
 from rnnspec.inputs import Source
 from rnnspec.precisions import PRECISIONS
 from rnnspec.recognition import outputs
@@ -64,6 +65,13 @@ def fit_of(subject: Subject) -> Fit:
     if broken.kind == "shape":
         return Fit.WRONG_SHAPE
     return Fit.WRONG_TYPE if isinstance(broken.error, TypeError | AttributeError) else Fit.RAISES
+
+
+def near_misses_of(subject: Subject) -> Iterator[NearMiss]:
+    """Those that account for what it returns, the likeliest first."""
+    trial, case = probe_case(subject, calls=8)
+    if evidence := gather(trial, [case]):
+        yield from (each.miss for each in matching(trial, evidence))
 
 
 def is_near_miss(subject: Subject) -> bool:

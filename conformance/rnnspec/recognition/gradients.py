@@ -1,15 +1,14 @@
 """Finds the binding of a backward pass that has no known signature, from that of its forward function."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from rnnspec.balls import Ball
-from rnnspec.diagnosis.evidence import gather, matching
 from rnnspec.inputs import Source
 from rnnspec.recognition import outputs
-from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, probe_case
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.recognition.probing import PROBED
 from rnnspec.regimes import LOSSLESS, UPSTREAM
 from rnnspec.targets.autograd import renamed
@@ -52,7 +51,7 @@ def _takes(names: list[str], forward: Bound) -> dict[str, str]:
     return takes
 
 
-def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> Iterator[outputs.Places]:
+def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> list[outputs.Places]:
     """A gradient is laid out as its operand was given. Everything in the result must be one."""
     assert subject.forward
     layouts: dict[str, str] = {}
@@ -60,19 +59,20 @@ def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> Iterator[o
         operands = [name for name in compiled(layout).co_names if f"grad_{name}" in balls]
         layouts |= {f"grad_{name}": renamed(layout, name, f"grad_{name}") for name in operands if not operands[1:]}
     keys = result if isinstance(result, dict) else range(len(result)) if isinstance(result, tuple | list) else ()
+    values, found = {f"result[{key!r}]": result[key] for key in keys}, []
     # For one row, the state's gradient has the shape of a bias's.
     for order in (layouts, dict(reversed(layouts.items()))):
-        gives = outputs.each_of({f"result[{key!r}]": result[key] for key in keys}, order, balls)
-        yield from [gives] if gives and layouts.get("grad_weight_hh") in gives.values() else []
+        gives = outputs.each_of(values, order, balls)
+        if gives and gives not in found and layouts.get("grad_weight_hh") in gives.values():
+            found.append(gives)
+    return found
 
 
 def _doubt(subject: Bound) -> str | None:
     """Why it cannot be judged: training code often clips, truncates or averages its gradients on purpose."""
     trial, case = probe_case(subject, calls=8)
     if trial.attempt(case):
-        evidence = gather(trial, [case])
-        misses = [each.miss for each in matching(trial, evidence)] if evidence else []
-        if not misses:
+        if not (misses := list(near_misses_of(subject))):
             return "it returns the right shapes, but no known formula's values."
         # What was taken for the state by its name may be the sum before tanh.
         guessed = any(not A_CACHE.match(name) for name in subject.binding.from_forward)

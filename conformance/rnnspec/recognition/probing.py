@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import permutations, product
 from typing import Any
 
-from rnnspec.diagnosis.evidence import gather, matching
+from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
 from rnnspec.options import GATES
 from rnnspec.recognition import outputs, schemes
-from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, probe_case
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, has_loop
 from rnnspec.targets import containers
 from rnnspec.targets.bindings import Binding, invoke, is_module, keyword_only, parameters
@@ -140,10 +140,8 @@ class _Prober:
 
     def near_misses(self, bindings: list[Binding]) -> Iterator[tuple[Binding, NearMiss]]:
         for binding in bindings[:NEAR_MISS_SEARCHES]:
-            trial, case = probe_case(self.candidate.bind(binding), calls=8)
-            evidence = gather(trial, [case])
-            if altered := next(matching(trial, evidence), None) if evidence else None:
-                yield binding, altered.miss
+            if miss := next(near_misses_of(self.candidate.bind(binding)), None):
+                yield binding, miss
 
     def ambiguous(self, binding: Binding, miss: NearMiss) -> Unrecognised:
         called = self.candidate.bind(binding).description

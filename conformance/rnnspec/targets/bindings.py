@@ -6,6 +6,7 @@ import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from types import GeneratorType
 from typing import Any
 
@@ -56,7 +57,7 @@ class Binding:
     def used(self) -> set[str]:
         return {name for layout in self.layouts.values() for name in compiled(layout).co_names}
 
-    @property
+    @cached_property
     def from_forward(self) -> dict[str, str]:
         """The parameters of a backward pass that take something which its forward function returned."""
         return {name: layout for name, layout in self.takes.items() if layout.startswith("from_forward")}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -68,7 +67,7 @@ class Bound(Subject):
             and spec.named("output")[0] in given,
         )
         super().__init__(spec, options, abilities, symbol, binding.describe(symbol), pulse, self._own_names())
-        methods = [name for name in dir(code) if binding.method and re.match("back|bptt", name)]
+        methods = [name for name in dir(code) if name.startswith(("back", "bptt"))] if binding.method else []
         self.notes = tuple(f"Its {name} method is not checked." for name in methods)
         self.by_keyword = keyword_only(getattr(code, "forward" if is_module(code) else binding.method or "", code))
         states = set(spec.named("state", "memory"))

@@ -7,13 +7,13 @@ import keyword
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rnnspec import registry
-from rnnspec.targets import conventions
+from rnnspec.targets import backends, conventions
 from rnnspec.targets.bindings import parameter_names
 from rnnspec.targets.errors import Unloadable, exception_text, missing_package
 from rnnspec.targets.layers import FULL_FORM
@@ -26,8 +26,6 @@ CHORE = re.compile(
 )
 """Functions named like this are never called on a guess."""
 EMPTY = "The file is empty: it holds no code."
-BACKEND = ["prepare", "supports_device"]
-ADAPT = "from rnnspec_impls.frameworks.onnx_backend import adapt"
 TORCH_BASE = re.compile(r"(torch\.)?nn\.(RNN|GRU|LSTM)(Cell)?$")
 
 
@@ -121,35 +119,34 @@ def in_file(path: Path, pulse: Pulse, roots: list[Path], hidden: Path | None = N
             raise Unloadable(f"{name} is not a function or a class.")
         return loaded[name]
 
-    def adapted(name: str | None) -> Any:
-        return _adapted(load(name) if name else Loader(pulse, roots, hidden).load(path, BACKEND))
+    def load_backend(name: str) -> Any:
+        return backends.adapted(load(name))
+
+    def load_as_backend() -> Any:
+        return backends.adapted(Loader(pulse, roots, hidden).load(path, backends.INTERFACE))
 
     symbols = {}
-    backends = [name for name, (node, _) in nodes.items() if _is_backend_class(node)]
+    classes = [name for name, (node, _) in nodes.items() if backends.defines_one(node)]
     for name, (node, line) in nodes.items():
         known, plausible, names = _described(name, node)
         known &= node is not None or name not in data
-        imports = _import_lines(path, _with_forward(name, nodes))
+        imports, loader = _import_lines(path, _with_forward(name, nodes)), load
+        if name in classes:
+            known, imports, loader = True, imports + backends.adapting(name, name), load_backend
         place = (str(path), line if path.suffix != ".ipynb" else None)
-        symbols[name] = Symbol(name, partial(load, name), loaded.get, known, plausible, tuple(names), imports, *place)
-        if name in backends:
-            imports += (ADAPT, f"{name} = adapt({name})")
-            symbols[name] = replace(symbols[name], load=partial(adapted, name), known=True, imports=imports)
-    if not backends and nodes.keys() >= set(BACKEND):
-        imports = (
-            *_import_lines(path, ["prepare"]),
-            ADAPT,
-            "backend = adapt(type('Backend', (), {'prepare': prepare}))",
-        )
-        symbols["backend"] = Symbol("backend", partial(adapted, None), loaded.get, True, True, (), imports, str(path))
+        symbols[name] = Symbol(name, partial(loader, name), loaded.get, known, plausible, tuple(names), imports, *place)
+    if not classes and nodes.keys() >= set(backends.INTERFACE):
+        imports = _import_lines(path, ["prepare"])
+        imports += backends.adapting("backend", "type('Backend', (), {'prepare': prepare})")
+        symbols["backend"] = Symbol("backend", load_as_backend, loaded.get, True, True, (), imports, str(path))
     return symbols
 
 
 def of_object(name: str, code: Any, namespace: Any, imports: tuple[str, ...]) -> Symbol:
     """A module instance stands for its class, and an ONNX back end for the adapter over it."""
-    if _is_backend(code):
-        code = _adapted(code)
-        imports += (ADAPT, f"{name} = adapt({name})")
+    if backends.is_backend(code):
+        code = backends.adapted(code)
+        imports += backends.adapting(name, name)
     elif not isinstance(code, type) and hasattr(code, "forward"):
         code = type(code)
     if not callable(code):
@@ -186,7 +183,7 @@ def in_module(target: str, wanted: str | None, pulse: Pulse) -> dict[str, Symbol
 
 def _members(module: Any, wanted: str | None) -> dict[str, Symbol]:
     namespace, dotted = vars(module), module.__name__
-    if not wanted and _is_backend(module):
+    if not wanted and backends.is_backend(module):
         return {"backend": of_object("backend", module, namespace, (f"import {dotted} as backend",))}
     own = [name for name, each in namespace.items() if getattr(each, "__module__", None) == dotted and callable(each)]
     names = [wanted] if wanted else getattr(module, "__all__", own)
@@ -204,28 +201,8 @@ def _members(module: Any, wanted: str | None) -> dict[str, Symbol]:
 
 def of_live(name: str, code: Any) -> tuple[dict[str, Symbol], str | None]:
     """The symbols of an object in this process, and the one that is meant."""
-    if inspect.ismodule(code) and not _is_backend(code):
+    if inspect.ismodule(code) and not backends.is_backend(code):
         return _members(code, None), None
     name = name if name.isidentifier() else "function"
     names = getattr(inspect.unwrap(code), "__globals__", {})
     return {name: of_object(name, code, names, (f"# Run this after the definition of {name}.",))}, name
-
-
-def _is_backend(code: Any) -> bool:
-    return all(hasattr(code, name) for name in BACKEND)
-
-
-def _is_backend_class(node: ast.AST | None) -> bool:
-    if not isinstance(node, ast.ClassDef):
-        return False
-    methods = {getattr(each, "name", "") for each in node.body}
-    inherits = any(ast.unparse(base).endswith("Backend") for base in node.bases)
-    return methods >= set(BACKEND) or (inherits and "prepare" in methods)
-
-
-def _adapted(backend: Any) -> Any:
-    try:
-        from rnnspec_impls.frameworks.onnx_backend import adapt
-    except ModuleNotFoundError as error:
-        raise Unloadable(missing_package(error)) from None
-    return adapt(backend)

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from rnnspec import registry
-from rnnspec.api import check_targets, report_of
-from rnnspec.check_command import progress
+from rnnspec.api import report_of
+from rnnspec.checking import check_targets
+from rnnspec.delivery import progress
 from rnnspec.report import Result
 from rnnspec.reports import files, one_line
 from rnnspec.reports.text import reason

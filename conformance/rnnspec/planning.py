@@ -9,6 +9,7 @@ from typing import Any
 
 from rnnspec import registry
 from rnnspec.jobs import Job
+from rnnspec.reports.feedback import is_feedback
 from rnnspec.settings import UsageError
 
 SUFFIXES = (".py", ".ipynb")
@@ -18,7 +19,6 @@ SUPPORT = re.compile(r"__init__|conftest|setup|test_.*|.*_test")
 IMPORT = re.compile(rb'(?:^|"|\\n)[ \t]*(?:from +\.*([\w.]*) +)?import +([\w.]+(?:, *[\w.]+)*|[*(])', re.M)
 """At the start of a line, in a Python file or in a notebook's JSON."""
 HANDED_IN = (*SUFFIXES, ".py.txt", *ARCHIVES)
-FEEDBACK = re.compile(rb"(PASS|FAIL|UNFINISHED|ERROR|KNOWN|STALE)  \S")
 MOST_FILES = 20_000
 
 
@@ -83,18 +83,6 @@ def _supports(path: Path, imported: set[str]) -> bool:
 def _is_copy(path: Path, original: Path) -> bool:
     with suppress(OSError):
         return path.is_file() and not path.samefile(original) and path.read_bytes() == original.read_bytes()
-    return False
-
-
-def is_feedback(path: Path) -> bool:
-    """Whether an earlier run wrote this file, or every file in this folder."""
-    with suppress(OSError):
-        if path.is_dir():
-            inside = [each for each in path.iterdir() if not IGNORED.fullmatch(each.name)]
-            return bool(inside) and all(each.is_file() and is_feedback(each) for each in inside)
-        if path.suffix == ".txt" and path.is_file():
-            with path.open("rb") as file:
-                return bool(FEEDBACK.match(file.read(16)))
     return False
 
 

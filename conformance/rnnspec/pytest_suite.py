@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from rnnspec import pages
-from rnnspec.api import results_of
+from rnnspec.checking import results_of
 from rnnspec.report import Result
 from rnnspec.reports.text import details
 from rnnspec.settings import Settings, UsageError, one_of

@@ -72,6 +72,8 @@ class Result:
     """The largest error of any output, measured when there is such an allowance."""
     versions: dict[str, str] = field(default_factory=dict)
     """Of the packages that the implementation declares."""
+    uncovered: tuple[str, ...] = ()
+    """What the verdict says nothing about, each in a few words, such as `gradients`."""
 
     @property
     def name(self) -> str:
@@ -101,7 +103,8 @@ class Result:
             RuleResult(**rule | {"counterexample": rule["counterexample"] and Counterexample(**rule["counterexample"])})
             for rule in data["rules"]
         )
-        return replace(cls(**data), rules=rules, observed=tuple(data["observed"]), notes=tuple(data["notes"]))
+        listed: dict[str, Any] = {name: tuple(data.get(name, ())) for name in ("observed", "notes", "uncovered")}
+        return replace(cls(**data), rules=rules, **listed)
 
 
 @dataclass(frozen=True, repr=False)

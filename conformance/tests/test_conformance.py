@@ -17,7 +17,7 @@ test_torch = rnnspec.suite("torch", require=REQUIRED)
 @pytest.mark.parametrize("name", ["pure", "numpy", "torch"])
 def test_each_implementation_covers_every_variant(name):
     module = __import__(f"rnnspec_impls.{name}", fromlist=["__all__"])
-    results = rnnspec.api.results_of(module, rnnspec.settings.Settings(), dry=True)
+    results = rnnspec.checking.results_of(module, rnnspec.settings.Settings(), dry=True)
     assert {result.variant for result in results} == set(pages.variants())
 
 

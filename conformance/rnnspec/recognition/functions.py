@@ -1,25 +1,21 @@
 """Recognises functions: by their parameters' names, by their own name, or else by probing."""
 
-import inspect
 from dataclasses import replace
-from functools import partial
 
-from rnnspec.options import GATES
-from rnnspec.recognition import gradients, probing, slots
-from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, probe_case
+from rnnspec.recognition import full_form, gradients, probing, slots
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of
 from rnnspec.targets import conventions
 from rnnspec.targets.bindings import Binding, parameter_names
 from rnnspec.targets.bound import Bound
-from rnnspec.targets.layers import FULL_FORM, FullLayer
+from rnnspec.targets.layers import FULL_FORM
 from rnnspec.targets.subjects import Subject
-from rnnspec.trials import Broken
 
 
 def subjects(candidate: Candidate, named: bool) -> list[Subject]:
     names, required = parameter_names(candidate.code)
     asked = candidate.settings.variant
     if names[:2] == FULL_FORM and asked in (None, "layer"):
-        return _full_layers(candidate, names)
+        return full_form.layers(candidate, names)
     by_parameters = conventions.by_parameters(candidate.symbol, required, names)
     if rows := [row for row in candidate.allowed(by_parameters) if _has_its_forward(candidate, row.binding)]:
         return [_with_hint(candidate, held(candidate, *(row.binding for row in rows)))]
@@ -107,31 +103,3 @@ def _forward(candidate: Candidate, backward: str | None) -> Bound | None:
     state = found.variant.named("output")[0]
     gives = {place: each for place, each in found.binding.gives.items() if each and found.output_of(each) == state}
     return forward.bind(replace(found.binding, gives=gives)) if gives else None
-
-
-def _full_layers(candidate: Candidate, names: list[str]) -> list[Subject]:
-    def make(cell: str, container: str, dtype: str | None) -> Subject:
-        demanded = candidate.settings.dtype is not None
-        return FullLayer(candidate.symbol, candidate.code, cell, container, candidate.pulse, demanded)
-
-    takes_cell = "cell" in names or len(inspect.signature(candidate.code).parameters) > len(names)
-    found: list[Subject] = []
-    refused: list[Subject] = []
-    for cell in GATES if takes_cell else ["rnn"]:
-        subject = make(cell, "arrays", None)
-        if not subject.abilities.dtypes:
-            _, subject = candidate.in_best_container(partial(make, cell), "arrays")
-        (refused if _refuses(subject) else found).append(subject)
-    for subject in found:
-        subject.notes += tuple(f"The cell {each.options.cell!r} is unsupported." for each in refused)
-    return found or refused[:1]
-
-
-def _refuses(subject: Subject) -> bool:
-    """It raises on the smallest case, and not just because that is small."""
-    trial, case = probe_case(subject)
-    try:
-        trial.run(case.keep("T", [0]).keep("N", [0]).keep("D", [0]).keep("H", [0]))
-    except Broken as broken:
-        return subject.refuses(broken.error) and fit_of(subject) != Fit.RIGHT
-    return False

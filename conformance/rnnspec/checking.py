@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rnnspec import planning
@@ -63,6 +64,8 @@ def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Resul
         return check_targets(Supervisor(settings), [os.fspath(target)], dry=dry)
 
     from rnnspec.examination import Examination
+    from rnnspec.loading.guard import Guard, guarding
+    from rnnspec.loading.shadow import Shadow
     from rnnspec.targets import symbols
     from rnnspec.targets.errors import Unloadable
     from rnnspec.targets.pulse import Pulse
@@ -73,4 +76,8 @@ def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Resul
         found, wanted = symbols.of_live(name, target)
     except Unloadable as error:
         return [examination.error(str(error))]
-    return examination.symbols(found, wanted)
+    with (
+        TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as scratch,
+        guarding(Guard(Shadow(Path(scratch), links=False))),
+    ):
+        return examination.symbols(found, wanted)

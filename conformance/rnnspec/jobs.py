@@ -22,5 +22,7 @@ class Job:
     solution: str = ""
     """The solution's file, which a submission must not import."""
     dry: bool = False
+    network: bool = False
+    """The target has declared that it needs the network."""
     optional: bool = False
     """It may be a course's helper file: if it holds no cell, it gets no result."""

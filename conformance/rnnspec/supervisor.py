@@ -1,20 +1,22 @@
-"""Runs each job in a child process, and watches that it keeps moving. It uses neither fork nor signals."""
+"""Runs each job in a child process, and watches that it keeps moving. It does not fork."""
 
 import json
 import mmap
 import os
-import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
+from rnnspec import janitor
+from rnnspec.janitor import MARK, end_processes, family_of
 from rnnspec.jobs import JOB, LOG, OUTCOME, PULSE, Job
 from rnnspec.report import Result
 from rnnspec.settings import Settings
@@ -23,8 +25,21 @@ from rnnspec.targets.pulse import BEAT, CALLING, IDLE, PHASE, phase_in
 MEMORY = 4 * 2**30
 PATIENCE = 120
 """Seconds allowed for an import, or for rnnspec's own work between two calls."""
-MARK = "RNNSPEC_JOB"
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+DEFAULTS = dict.fromkeys(THREADS, "1") | {"ORT_DISABLE_TELEMETRY": "1"}
+"""For a child's environment, where the user's does not say otherwise."""
+
+
+@contextmanager
+def _tidied_folder() -> Iterator[Path]:
+    """A temporary folder for jobs. It goes, and their processes with it, even if this process is killed."""
+    with tempfile.TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as name:
+        words = [sys.executable, "-P", janitor.__file__, name]
+        with Popen(words, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True) as child:
+            try:
+                yield Path(name)
+            finally:
+                child.kill()
 
 
 @dataclass(frozen=True)
@@ -44,9 +59,9 @@ class Supervisor:
 
     def all(self, jobs: Sequence[Job], workers: int | None = None) -> list[Outcome]:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        with ThreadPoolExecutor(workers or cores) as pool:
+        with _tidied_folder() as parent, ThreadPoolExecutor(workers or cores) as pool:
             try:
-                futures = [pool.submit(self.one, job) for job in jobs]
+                futures = [pool.submit(self._one, job, parent) for job in jobs]
                 while waiting := wait(futures, 0.1).not_done:
                     self.progress(len(jobs) - len(waiting), len(jobs), self.doing)
                 return [future.result() for future in futures]
@@ -55,10 +70,10 @@ class Supervisor:
                 pool.shutdown(cancel_futures=True)
                 raise
 
-    def one(self, job: Job) -> Outcome:
+    def _one(self, job: Job, parent: Path) -> Outcome:
         deaths: dict[str, tuple[int, str]] = {}
         while True:
-            with tempfile.TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as name:
+            with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as name:
                 folder = Path(name)
                 (folder / JOB).write_text(
                     json.dumps({"job": asdict(job), "settings": asdict(self.settings), "deaths": deaths})
@@ -79,14 +94,12 @@ class Supervisor:
 
     def _child(self, job: Job, folder: Path, memory: mmap.mmap) -> str:
         """Run the worker to its end, and say how it ended."""
-        environment = {**ONE_THREAD, **os.environ, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", MARK: str(folder)}
+        environment = {**DEFAULTS, **os.environ, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", MARK: str(folder)}
         started = time.time()
         with open(folder / LOG, "wb") as log:
             # -P keeps a file called numpy.py in the working folder from hiding the library.
             words = [sys.executable, "-P", "-m", "rnnspec.worker", str(folder)]
-            child = subprocess.Popen(
-                words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log, env=environment, cwd=self.folder
-            )
+            child = Popen(words, stdin=DEVNULL, stdout=DEVNULL, stderr=log, env=environment, cwd=self.folder)
         family: list[Any] = []
         with child:
             try:
@@ -94,9 +107,9 @@ class Supervisor:
             finally:
                 family += family_of(child.pid) if child.poll() is None else []
                 child.kill()
-                end_descendants(family, str(folder), started)
+                end_processes(folder, family, started)
 
-    def _watch(self, job: Job, child: subprocess.Popen[bytes], memory: mmap.mmap, family: list[Any]) -> str:
+    def _watch(self, job: Job, child: Popen[bytes], memory: mmap.mmap, family: list[Any]) -> str:
         """`family` is kept up to date with the child and its descendants."""
         import psutil
 
@@ -115,23 +128,3 @@ class Supervisor:
                 if sum(each.memory_info().rss for each in family) > MEMORY:
                     return f"It runs out of memory: it took more than {MEMORY >> 30} GB."
         return f"It crashes or exits: the process ended with status {child.returncode}."
-
-
-def family_of(pid: int) -> list[Any]:
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        return [process, *process.children(recursive=True)]
-    return []
-
-
-def end_descendants(known: Sequence[Any], mark: str, started: float = 0) -> None:
-    """Most descendants inherit the mark, so they are found even once their parent has gone."""
-    import psutil
-
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            recent = process.pid != os.getpid() and process.create_time() > started - 2
-            if recent and (process in known or process.environ().get(MARK) == mark):
-                process.kill()

@@ -3,21 +3,25 @@
 import json
 import mmap
 import os
-import shutil
 import sys
-import threading
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from rnnspec.examination import Examination, quietly
 from rnnspec.jobs import JOB, OUTCOME, PULSE, Job
+from rnnspec.loading import landlock
+from rnnspec.loading.guard import Guard, guarding
+from rnnspec.loading.shadow import Shadow
 from rnnspec.report import Result
 from rnnspec.settings import Settings
-from rnnspec.supervisor import end_descendants, family_of
 from rnnspec.targets import symbols
 from rnnspec.targets.errors import Unloadable
 from rnnspec.targets.pulse import Pulse
+
+TEMPORARY = ("TMPDIR", "TEMP", "TMP", "TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "NUMBA_CACHE_DIR")
+"""Variables that tell compilers and other programs where they may write."""
 
 
 def _submission(job: Job, examination: Examination, roots: list[Path]) -> list[Result]:
@@ -67,36 +71,35 @@ def run(job: Job, settings: Settings, pulse: Pulse) -> dict[str, Any]:
     return {"results": list(map(asdict, results)), "solution": solution}
 
 
-def _leave_with_parent(pipe: int, folder: Path, leaving: threading.Lock) -> None:
-    """The pipe closes when the parent dies, and its tidying is then left to this process."""
-    os.read(pipe, 1)
-    with leaving:
-        try:
-            end_descendants(family_of(os.getpid()), str(folder))
-            shutil.rmtree(folder, ignore_errors=True)
-        finally:
-            os._exit(1)
+def _guard(folder: Path, job: Job) -> AbstractContextManager[object]:
+    """From here on the process runs in a copy of its working folder, and can change nothing outside `folder`."""
+    if job.kind == "command":
+        return nullcontext()  # A program is the user's own to run.
+    confined = landlock.confine(str(folder), job.network)
+    shadow = Shadow(folder, links=confined)
+    os.chdir(shadow.working_copy(Path.cwd()))
+    os.environ.update(dict.fromkeys(TEMPORARY, str(shadow.temporary)))
+    return guarding(Guard(shadow, confined, job.network))
 
 
 def main(folder: Path) -> None:
-    given, leaving = json.loads((folder / JOB).read_bytes()), threading.Lock()
-    threading.Thread(target=_leave_with_parent, args=(os.dup(0), folder, leaving), daemon=True).start()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    given = json.loads((folder / JOB).read_bytes())
+    job, settings = Job(**given["job"]), Settings(**given["settings"])
     sys.argv[1:] = []
     log = os.dup(2)
     os.dup2(1, 2)
     try:
         with open(folder / PULSE, "r+b") as file:
             pulse = Pulse(mmap.mmap(file.fileno(), 0), given["deaths"])
-        # Set only now, so that rnnspec's own modules are still cached, and no cache is left beside the user's.
+        # Set only now, so that rnnspec's own modules are still cached.
         sys.dont_write_bytecode = True
-        outcome = run(Job(**given["job"]), Settings(**given["settings"]), pulse)
+        with _guard(folder, job):
+            outcome = run(job, settings, pulse)
     finally:
         os.dup2(log, 2)
-    with leaving:
-        (folder / OUTCOME).write_text(json.dumps(outcome))
-        # The user's threads and exit handlers must not hold the process.
-        os._exit(0)
+    (folder / OUTCOME).write_text(json.dumps(outcome))
+    # The user's threads and exit handlers must not hold the process.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import zlib
 
 import psutil
 import pytest
@@ -12,11 +13,8 @@ from workspace import RIGHT, RNNSPEC, SUM, cell, until
 
 ABOVE = "import ctypes, os, subprocess, sys, threading, time\nimport numpy as np\n"
 SPAWN = """
-sleep = ["sleep", "600"]
+sleep = ["sleep", os.environ["NAP"]]
 children = [subprocess.Popen(sleep, start_new_session=True), subprocess.Popen(sleep, env={"PATH": os.environ["PATH"]})]
-with open(f"{os.getpid()}.partial", "w") as file:
-    print(os.getpid(), *(child.pid for child in children), file=file)
-os.replace(file.name, "pids")
 """
 FAILING = {
     "hangs.py": ("time.sleep(600)", "It hangs: no result came within 2 seconds"),
@@ -42,20 +40,22 @@ OTHERS = {
 }
 
 
-def alive(workspace):
-    def runs(pid):
-        try:
-            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+def nap(workspace):
+    """A time to sleep that no other test uses."""
+    return {"NAP": f"600.{zlib.crc32(bytes(workspace.folder))}"}
 
-    return [pid for pid in map(int, workspace.read("pids").split()) if runs(pid)]
+
+def alive(workspace):
+    """The workers of this workspace, and the programs that SPAWN starts in it."""
+    signs = (str(workspace.temporary), nap(workspace)["NAP"])
+    commands = [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
+    return [command for command in commands if any(sign in command for sign in signs)]
 
 
 @pytest.fixture(scope="module")
 def checked(module_workspace):
     files = {name: cell(body, ABOVE) for name, (body, _) in FAILING.items()} | OTHERS
-    return module_workspace.write(files).check(*files, "--timeout", "2", "--workers", "3")
+    return module_workspace.write(files).check(*files, "--timeout", "2", "--workers", "3", env=nap(module_workspace))
 
 
 @pytest.mark.parametrize("name", FAILING)
@@ -94,9 +94,10 @@ def test_memory_that_keeps_growing_is_stopped(workspace, monkeypatch):
     [
         (os.killpg, signal.SIGINT, 130, "time.sleep(600)"),
         (os.kill, signal.SIGTERM, 143, "ctypes.PyDLL(None).sleep(600)"),
-        (os.kill, signal.SIGKILL, -9, "time.sleep(600)"),
+        (os.kill, signal.SIGKILL, -9, "ctypes.PyDLL(None).sleep(600)"),
+        (os.killpg, signal.SIGKILL, -9, "time.sleep(600)"),
     ],
-    ids=["ctrl-c", "terminated", "killed"],
+    ids=["ctrl-c", "terminated", "killed", "all killed"],
 )
 def test_stopping_the_parent_stops_everything(workspace, send, number, status, stuck):
     workspace.write({"first.py": cell(SPAWN + stuck, ABOVE), "second.py": cell("open('second ran', 'w')")})
@@ -106,10 +107,10 @@ def test_stopping_the_parent_stops_everything(workspace, send, number, status, s
         os.setsid()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with workspace.start(words, preexec_fn=as_a_shell_would) as parent:
-        assert until((workspace.folder / "pids").exists)
+    with workspace.start(words, env=nap(workspace), preexec_fn=as_a_shell_would) as parent:
+        assert until(lambda: sum(each.startswith("sleep") for each in alive(workspace)) == 2)
         send(parent.pid, number)
         assert (*parent.communicate(), parent.returncode) == ("", "", status)
     assert until(lambda: not alive(workspace))
     assert not list(workspace.temporary.iterdir())
-    assert workspace.files() == ["first.py", "pids", "second.py"]
+    assert workspace.files() == ["first.py", "second.py"]

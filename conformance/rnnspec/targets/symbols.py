@@ -25,6 +25,7 @@ CHORE = re.compile(
     re.I,
 )
 """Functions named like this are never called on a guess."""
+START = os.getcwd()
 EMPTY = "The file is empty: it holds no code."
 TORCH_BASE = re.compile(r"(torch\.)?nn\.(RNN|GRU|LSTM)(Cell)?$")
 
@@ -83,7 +84,7 @@ def _import_lines(path: Path, names: list[str]) -> tuple[str, ...]:
     if path.suffix != ".py":
         return (f"# Run this after the definition of {names[0]}.",)
     try:
-        shown = Path(os.path.relpath(path))
+        shown = Path(os.path.relpath(path, START))
     except ValueError:
         shown = path
     lines = [] if shown.parent == Path() else ["import sys", f"sys.path.append({shown.parent.as_posix()!r})"]

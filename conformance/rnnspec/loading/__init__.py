@@ -1,0 +1,1 @@
+"""Turns files and notebooks into modules, and keeps the code in them from doing harm."""

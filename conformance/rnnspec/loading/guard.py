@@ -1,0 +1,206 @@
+"""Keeps checked code from changing the user's files or using the network.
+
+There are three lines of defence. Python's file functions are redirected to a shadow, so that code which writes still
+works. An audit hook refuses what goes round them. In a child process, Landlock refuses what goes round Python.
+"""
+
+import builtins
+import errno
+import inspect
+import io
+import os
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial, wraps
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from rnnspec.loading.patches import once_imported, replaced
+from rnnspec.loading.redirection import STAND_INS, WRITING, Entries, Function
+from rnnspec.loading.shadow import Shadow
+
+CHANGES = {
+    **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.truncate", "shutil.rmtree"), slice(1)),
+    **dict.fromkeys(("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.removexattr"), slice(1)),
+    **dict.fromkeys(("os.rename", "os.link"), slice(2)),
+    "os.symlink": slice(1, 2),
+}
+"""The audit events that change files, and which of each one's arguments are those files."""
+LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo")
+CONNECTIONS = ("socket.connect", "socket.bind", "socket.sendto", "socket.sendmsg")
+PROGRAMS = ("os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile", "subprocess.Popen")
+NO_NETWORK = "rnnspec lets checked code use no network, unless it declares rnnspec = {'network': True}"
+NO_PROGRAMS = "rnnspec cannot keep another program from changing files here, so it starts none for this code"
+
+
+@dataclass
+class Guard:
+    shadow: Shadow
+    confined: bool = False
+    """The system itself refuses changes outside the shadow, from other programs too."""
+    network: bool = False
+    vouched_for: bool = True
+    """The code that is running is known to be a cell, or was named by the user."""
+    unreadable: set[Path] = field(default_factory=set)
+    exempt: set[int | None] = field(default_factory=set)
+    """Threads: the user's own, and any that is doing the guard's work."""
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        self.exempt.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self.exempt.discard(threading.get_ident())
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, _, flags = arguments
+            if flags & WRITING:
+                self._refuse_change(path)
+            elif self.unreadable and self._resolved(path) in self.unreadable:
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        elif event in CHANGES:
+            for path in arguments[CHANGES[event]]:
+                self._refuse_change(path)
+        elif event in PROGRAMS and not (self.confined or self.vouched_for):
+            raise PermissionError(NO_PROGRAMS)
+        elif not self.network and (event in LOOKUPS or (event in CONNECTIONS and _is_internet(arguments[0]))):
+            raise PermissionError(NO_NETWORK)
+
+    def _resolved(self, path: Any) -> Path | None:
+        with self.lifted():
+            return Path(os.fsdecode(path)).resolve() if _is_path(path) else None
+
+    def _refuse_change(self, path: Any) -> None:
+        if (resolved := self._resolved(path)) and not self.shadow.is_free(resolved):
+            raise PermissionError(errno.EACCES, "rnnspec does not let checked code change this file", path)
+
+
+_guards: list[Guard] = []
+
+
+def current() -> Guard | None:
+    """The guard on this thread, if there is one."""
+    return _guards[-1] if _guards and threading.get_ident() not in _guards[-1].exempt else None
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def _is_internet(connection: socket.socket) -> bool:
+    return connection.family in (socket.AF_INET, socket.AF_INET6)
+
+
+@cache
+def _listen() -> None:
+    """An audit hook cannot be removed, so there is one for good. Between checks it does nothing."""
+    watched = {"open", *CHANGES, *LOOKUPS, *CONNECTIONS, *PROGRAMS}
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in watched and (guard := current()):
+            guard.audit(event, arguments)
+
+    sys.addaudithook(hook)
+
+
+def _redirected(real: Function, stand_in: Function) -> Function:
+    @wraps(real)
+    def redirected(*arguments: Any, **keywords: Any) -> Any:
+        guard = current()
+        if guard and keywords and not arguments:
+            given = inspect.signature(real).bind(**keywords)
+            arguments, keywords = given.args, given.kwargs
+        path, *rest = arguments or (".",)
+        if not guard or not _is_path(path) or not os.fspath(path) or keywords.get("dir_fd") is not None:
+            return real(*arguments, **keywords)
+        with guard.lifted():
+            if original := guard.shadow.original(os.fsdecode(path)):
+                try:
+                    return stand_in(guard.shadow, real, original, *rest, **keywords)
+                except OSError as error:
+                    error.filename = os.fspath(path)
+                    raise
+        return real(*arguments, **keywords)
+
+    return redirected
+
+
+def _moving(real: Function) -> Function:
+    """A file that comes from the temporary folder moves into the shadow."""
+
+    @wraps(real)
+    def move(src: Any, dst: Any, **keywords: Any) -> Any:
+        if guard := current():
+            with guard.lifted():
+                if not guard.shadow.original(os.fsdecode(src)) and (new := guard.shadow.original(os.fsdecode(dst))):
+                    dst = guard.shadow.to_write(new, keep=False)
+        return real(src, dst, **keywords)
+
+    return move
+
+
+def _opening(real: Function) -> Function:
+    """`open` is given a descriptor from the redirected `os.open`, so the file keeps the name that was asked for."""
+
+    @wraps(real)
+    def opening(file: Any, *arguments: Any, opener: Function | None = None, **keywords: Any) -> Any:
+        guard = current()
+        if not guard or not _is_path(file):
+            return real(file, *arguments, opener=opener, **keywords)
+
+        def guarded_opener(path: Any, flags: int) -> Any:
+            guard.exempt.discard(threading.get_ident())
+            return opener(path, flags) if opener else os.open(path, flags, 0o666)
+
+        with guard.lifted():
+            return real(file, *arguments, opener=guarded_opener, **keywords)
+
+    return opening
+
+
+def _scanning(real: Function) -> Function:
+    @wraps(real)
+    def scandir(path: Any = ".") -> Any:
+        return Entries(path) if current() and isinstance(path, str | os.PathLike) else real(path)
+
+    return scandir
+
+
+def _redirect(stack: ExitStack, module: ModuleType) -> None:
+    for name, stand_in in STAND_INS[module.__name__].items():
+        stack.enter_context(replaced(module, name, _redirected(getattr(module, name), stand_in)))
+
+
+@contextmanager
+def guarding(guard: Guard) -> Iterator[Guard]:
+    """Threads that are running already are the user's own, and are left alone."""
+    _listen()
+    guard.exempt = {thread.ident for thread in threading.enumerate()} - {threading.get_ident()}
+    with ExitStack() as stack:
+        stack.callback(os.chdir, os.getcwd())
+        stack.enter_context(replaced(tempfile, "tempdir", str(guard.shadow.temporary)))
+        for name in STAND_INS:
+            stack.enter_context(once_imported(name, partial(_redirect, stack)))
+        wrappers = [(builtins, "open", _opening), (io, "open", _opening), (os, "scandir", _scanning)]
+        for module, name, wrap in [*wrappers, (os, "rename", _moving), (os, "replace", _moving)]:
+            stack.enter_context(replaced(module, name, wrap(getattr(module, name))))
+        _guards.append(guard)
+        stack.callback(_guards.remove, guard)
+        yield guard
+
+
+@contextmanager
+def vouching(vouched_for: bool) -> Iterator[None]:
+    """Only code that is vouched for may start a program where the system cannot confine it."""
+    with ExitStack() as stack:
+        if guard := current():
+            stack.enter_context(replaced(guard, "vouched_for", vouched_for))
+        yield

@@ -3,11 +3,11 @@
 from entrants import FULL_LAYER, Entrant
 
 from rnnspec.examination import quietly
+from rnnspec.loading.pulse import Pulse
 from rnnspec.recognition import Candidate, recognise
 from rnnspec.rules import RULES
 from rnnspec.runs import start
 from rnnspec.settings import Settings
-from rnnspec.targets.pulse import Pulse
 
 # A rule's cases do not depend on when it runs, so the costly ones can wait.
 ORDER = sorted(RULES, key=lambda rule: rule in ("any-size", "long-sequence"))

@@ -64,11 +64,11 @@ def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Resul
         return check_targets(Supervisor(settings), [os.fspath(target)], dry=dry)
 
     from rnnspec.examination import Examination
+    from rnnspec.loading.errors import Unloadable
     from rnnspec.loading.guard import Guard, guarding
+    from rnnspec.loading.pulse import Pulse
     from rnnspec.loading.shadow import Shadow
     from rnnspec.targets import symbols
-    from rnnspec.targets.errors import Unloadable
-    from rnnspec.targets.pulse import Pulse
 
     name = getattr(target, "__name__", type(target).__name__)
     examination = Examination(name, settings, Pulse(), dry)

@@ -6,11 +6,11 @@ import numpy as np
 
 from rnnspec.balls import Ball
 from rnnspec.cases import Case
+from rnnspec.loading.errors import exception_text
 from rnnspec.precisions import Array
 from rnnspec.report import Counterexample
 from rnnspec.snippets import LISTED, arguments_of, code_for, snippet
 from rnnspec.targets.containers import is_tensor, leaves
-from rnnspec.targets.errors import exception_text
 from rnnspec.targets.subjects import Arguments, Subject, evaluate
 from rnnspec.trials import Broken, Trial
 

@@ -8,12 +8,12 @@ from importlib import metadata
 
 from rnnspec.counterexamples import describe
 from rnnspec.diagnosis.causes import Failure, Finding, diagnose
+from rnnspec.loading.errors import missing_package
 from rnnspec.report import Result
 from rnnspec.rules import OTHER_CELL, RULES
 from rnnspec.runs import BLOCKED, Run, start
 from rnnspec.settings import Settings
 from rnnspec.shrinking import shrink
-from rnnspec.targets.errors import missing_package
 from rnnspec.targets.subjects import Subject
 from rnnspec.trials import Broken
 

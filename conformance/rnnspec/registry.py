@@ -6,7 +6,8 @@ from functools import cache
 from importlib import metadata
 
 GROUP = "rnnspec.implementations"
-LIBRARIES = {*sys.stdlib_module_names, "numpy", "torch", "jax", "scipy"}
+NEEDED = ("rnnspec", "rnnspec_impls", "rnnspec_spec", "hypothesis", "IPython", "ml_dtypes", "orjson", "psutil")
+LIBRARIES = {*sys.stdlib_module_names, *NEEDED, "numpy", "torch", "jax", "scipy", "onnx"}
 """A file of the user's with one of these names does not hide the library."""
 
 

@@ -18,9 +18,9 @@ from typing import Any
 from rnnspec import janitor
 from rnnspec.janitor import MARK, end_processes, family_of
 from rnnspec.jobs import JOB, LOG, OUTCOME, PULSE, Job
+from rnnspec.loading.pulse import BEAT, CALLING, IDLE, PHASE, phase_in
 from rnnspec.report import Result
 from rnnspec.settings import Settings
-from rnnspec.targets.pulse import BEAT, CALLING, IDLE, PHASE, phase_in
 
 MEMORY = 4 * 2**30
 PATIENCE = 120

@@ -8,9 +8,9 @@ import numpy as np
 
 from rnnspec.balls import Ball
 from rnnspec.cases import Case
+from rnnspec.loading.pulse import Fatal
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets.containers import mapped
-from rnnspec.targets.pulse import Fatal
 from rnnspec.targets.subjects import Arguments, Subject, Unfinished, Unreadable
 from rnnspec.variants import Outputs, Variant
 

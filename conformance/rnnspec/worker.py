@@ -12,13 +12,13 @@ from typing import Any
 from rnnspec.examination import Examination, quietly
 from rnnspec.jobs import JOB, OUTCOME, PULSE, Job
 from rnnspec.loading import landlock
+from rnnspec.loading.errors import Unloadable
 from rnnspec.loading.guard import Guard, guarding
+from rnnspec.loading.pulse import Pulse
 from rnnspec.loading.shadow import Shadow
 from rnnspec.report import Result
 from rnnspec.settings import Settings
 from rnnspec.targets import symbols
-from rnnspec.targets.errors import Unloadable
-from rnnspec.targets.pulse import Pulse
 
 TEMPORARY = ("TMPDIR", "TEMP", "TMP", "TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "NUMBA_CACHE_DIR")
 """Variables that tell compilers and other programs where they may write."""

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from rnnspec.examination import Examination
+from rnnspec.loading.pulse import Pulse
 from rnnspec.report import Report
 from rnnspec.settings import Settings
 from rnnspec.targets import command
-from rnnspec.targets.pulse import Pulse
 from workspace import ROOT
 
 C, JS = (ROOT / "impls/c/rnn.c").read_text(), (ROOT / "impls/js/rnn.js").read_text()

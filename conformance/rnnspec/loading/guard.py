@@ -21,6 +21,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from rnnspec.loading.errors import is_importing_library
 from rnnspec.loading.patches import once_imported, replaced
 from rnnspec.loading.redirection import STAND_INS, WRITING, Entries, Function
 from rnnspec.loading.shadow import Shadow
@@ -37,6 +38,10 @@ CONNECTIONS = ("socket.connect", "socket.bind", "socket.sendto", "socket.sendmsg
 PROGRAMS = ("os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile", "subprocess.Popen")
 NO_NETWORK = "rnnspec lets checked code use no network, unless it declares rnnspec = {'network': True}"
 NO_PROGRAMS = "rnnspec cannot keep another program from changing files here, so it starts none for this code"
+
+
+class Refused(PermissionError):
+    """The guard stopped the code, which may be right for all that."""
 
 
 @dataclass
@@ -69,10 +74,10 @@ class Guard:
         elif event in CHANGES:
             for path in arguments[CHANGES[event]]:
                 self._refuse_change(path)
-        elif event in PROGRAMS and not (self.confined or self.vouched_for):
-            raise PermissionError(NO_PROGRAMS)
+        elif event in PROGRAMS and not (self.confined or self.vouched_for or is_importing_library(sys._getframe())):
+            raise Refused(NO_PROGRAMS)
         elif not self.network and (event in LOOKUPS or (event in CONNECTIONS and _is_internet(arguments[0]))):
-            raise PermissionError(NO_NETWORK)
+            raise Refused(NO_NETWORK)
 
     def _resolved(self, path: Any) -> Path | None:
         with self.lifted():
@@ -80,7 +85,7 @@ class Guard:
 
     def _refuse_change(self, path: Any) -> None:
         if (resolved := self._resolved(path)) and not self.shadow.is_free(resolved):
-            raise PermissionError(errno.EACCES, "rnnspec does not let checked code change this file", path)
+            raise Refused(f"rnnspec does not let checked code change {os.fsdecode(path)} in this way")
 
 
 _guards: list[Guard] = []

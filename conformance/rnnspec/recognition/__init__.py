@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from rnnspec.loading.pulse import Fatal
 from rnnspec.recognition import classes, functions
 from rnnspec.recognition.candidates import Candidate, Unrecognised
 from rnnspec.targets.bindings import Binding
-from rnnspec.targets.pulse import Fatal
 from rnnspec.targets.subjects import Subject
 from rnnspec.trials import Broken
 

@@ -12,6 +12,7 @@ from rnnspec.cases import SIZES, Case
 from rnnspec.diagnosis.evidence import gather, matching
 from rnnspec.diagnosis.near_misses import NearMiss
 from rnnspec.inputs import Source
+from rnnspec.loading.pulse import Pulse
 from rnnspec.precisions import PRECISIONS
 from rnnspec.recognition import outputs
 from rnnspec.regimes import ORDINARY
@@ -21,7 +22,6 @@ from rnnspec.targets.bindings import Binding, is_module
 from rnnspec.targets.bound import Bound
 from rnnspec.targets.containers import is_tensor
 from rnnspec.targets.conventions import Row
-from rnnspec.targets.pulse import Pulse
 from rnnspec.targets.subjects import Subject, evaluate
 from rnnspec.trials import Broken, Trial
 

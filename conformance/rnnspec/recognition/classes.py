@@ -5,13 +5,13 @@ from functools import partial
 from types import MethodType
 
 from rnnspec.cases import SIZES
+from rnnspec.loading.errors import Unloadable, exception_text, missing_package
 from rnnspec.recognition import probing, schemes, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, is_near_miss
 from rnnspec.recognition.slots import Slot
 from rnnspec.targets import conventions
 from rnnspec.targets.bindings import Binding, is_module, parameter_names
 from rnnspec.targets.bound import Bound
-from rnnspec.targets.errors import Unloadable, exception_text, missing_package
 from rnnspec.targets.subjects import Subject, evaluate
 from rnnspec.targets.torch_modules import TorchCell, TorchLayer, torch_cell
 

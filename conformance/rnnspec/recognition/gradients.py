@@ -7,6 +7,7 @@ from typing import Any
 
 from rnnspec.balls import Ball
 from rnnspec.inputs import Source
+from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import outputs
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.recognition.probing import PROBED
@@ -15,7 +16,6 @@ from rnnspec.targets.autograd import renamed
 from rnnspec.targets.bindings import Binding, parameter_names
 from rnnspec.targets.bound import Bound, entries
 from rnnspec.targets.conventions import BACKWARD, CACHE
-from rnnspec.targets.errors import exception_text
 from rnnspec.targets.subjects import compiled
 from rnnspec.trials import Broken
 from rnnspec.variants import variant

@@ -8,13 +8,13 @@ from typing import Any
 
 from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
+from rnnspec.loading.errors import exception_text
 from rnnspec.options import GATES
 from rnnspec.recognition import outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, has_loop
 from rnnspec.targets import containers
 from rnnspec.targets.bindings import Binding, invoke, is_module, keyword_only, parameters
-from rnnspec.targets.errors import exception_text
 from rnnspec.targets.subjects import CONVENTIONS, Subject, evaluate
 from rnnspec.trials import Broken
 

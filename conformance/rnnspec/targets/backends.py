@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from rnnspec.targets.errors import Unloadable, missing_package
+from rnnspec.loading.errors import Unloadable, missing_package
 
 INTERFACE = ["prepare", "supports_device"]
 

@@ -10,8 +10,8 @@ from functools import cached_property
 from types import GeneratorType
 from typing import Any
 
+from rnnspec.loading.errors import Unloadable
 from rnnspec.settings import DTYPES, UsageError, one_of
-from rnnspec.targets.errors import Unloadable
 from rnnspec.targets.subjects import CONVENTIONS, Abilities, Arguments, compiled
 
 DECLARED = {"dtypes": list, "packages": list, "compiles": bool, "largest": dict, "fixed": dict, "zeros": dict}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rnnspec.cases import SIZES, Case
+from rnnspec.loading.pulse import Pulse
 from rnnspec.options import Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets import autograd, containers
@@ -25,7 +26,6 @@ from rnnspec.targets.bindings import (
     keyword_only,
     parameters,
 )
-from rnnspec.targets.pulse import Pulse
 from rnnspec.targets.subjects import CONVENTIONS, VOCABULARY, Arguments, Subject, compiled, evaluate
 from rnnspec.variants import variant
 

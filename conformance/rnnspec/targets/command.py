@@ -15,12 +15,12 @@ import orjson
 
 from rnnspec import pages
 from rnnspec.cases import Case
+from rnnspec.loading.pulse import Fatal, Pulse
 from rnnspec.options import GATES, Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.settings import DTYPES, UsageError, one_of
 from rnnspec.targets.bindings import conventions_in
 from rnnspec.targets.layers import calls_of, keywords_of, layout_of, outputs_of
-from rnnspec.targets.pulse import Fatal, Pulse
 from rnnspec.targets.subjects import CONVENTIONS, OPTION_RULES, Abilities, Arguments, Interface, Subject
 from rnnspec.variants import variant
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from rnnspec.cases import Case
+from rnnspec.loading.pulse import Pulse
 from rnnspec.options import Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets import containers
 from rnnspec.targets.bindings import abilities_of, as_if_read, conventions_in, declarations, parameter_names
-from rnnspec.targets.pulse import Pulse
 from rnnspec.targets.subjects import OPTION_RULES, Arguments, Subject
 from rnnspec.variants import variant
 

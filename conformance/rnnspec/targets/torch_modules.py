@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from rnnspec.cases import Case
+from rnnspec.loading.errors import Unloadable, is_deliberate
+from rnnspec.loading.pulse import Pulse
 from rnnspec.options import GATES, Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets.bindings import Binding, is_module, parameters
 from rnnspec.targets.bound import Bound
-from rnnspec.targets.errors import Unloadable, is_deliberate
 from rnnspec.targets.layers import UNIT, calls_of, layout_of, outputs_of
-from rnnspec.targets.pulse import Pulse
 from rnnspec.targets.subjects import OPTION_RULES, Abilities, Arguments, Subject
 from rnnspec.variants import variant
 

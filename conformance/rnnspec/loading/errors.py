@@ -3,12 +3,34 @@
 import dis
 import os
 import re
+import site
 import sysconfig
 import traceback
 from pathlib import Path
+from types import FrameType
 
 OWN = (str(Path(__file__).parents[1]) + os.sep, "<binding", "<frozen")
-LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+INSTALLED = {*site.getsitepackages(), site.getusersitepackages(), *map(sysconfig.get_path, ("stdlib", "purelib"))}
+LIBRARIES = tuple(folder + os.sep for folder in INSTALLED)
+
+quotable: list[str] = []
+"""While a submission is marked: its own files. No line of any other is shown, since it may be the teacher's."""
+
+
+def is_library(file: str) -> bool:
+    return file.startswith((*LIBRARIES, *OWN)) or f"{os.sep}site-packages{os.sep}" in file
+
+
+def is_importing_library(frame: FrameType | None) -> bool:
+    """Whether the innermost module that is being run, at this frame, is a library's."""
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return frame is not None and is_library(frame.f_code.co_filename)
+
+
+def quoted(file: str, line: str) -> str:
+    """A line of code, to follow its place."""
+    return f": {line.strip()[:200]}" if not quotable or file.startswith(tuple(quotable)) else "."
 
 
 class Unloadable(Exception):
@@ -22,10 +44,13 @@ class Unloadable(Exception):
 def exception_text(error: BaseException) -> str:
     """The exception, and the user's own line that raised it."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(OWN)]
-    own = [frame for frame in frames if not frame.filename.startswith(LIBRARIES)] or frames
+    own = [frame for frame in frames if not is_library(frame.filename)] or frames
+    own = [frame for frame in own if frame.filename.startswith(tuple(quotable))] or own
     # An object's address would make two runs' reports differ.
     text = re.sub(r" at 0x[0-9A-Fa-f]+>", ">", f"{type(error).__name__}: {error}".removesuffix(": "))[:500]
-    where = f"\n{Path(own[-1].filename).name}, line {own[-1].lineno}: {(own[-1].line or '')[:200]}" if own else ""
+    where = ""
+    for frame in own[-1:]:
+        where = f"\n{Path(frame.filename).name}, line {frame.lineno}{quoted(frame.filename, frame.line or '')}"
     return f"It raises {text}{where}"
 
 

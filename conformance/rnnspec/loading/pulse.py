@@ -2,7 +2,8 @@
 
 import mmap
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 BEAT = struct.Struct("qq")
@@ -28,12 +29,26 @@ class Pulse:
     def __init__(self, memory: mmap.mmap | None = None, deaths: Deaths | None = None) -> None:
         self.memory = memory or bytearray(BEAT.size + PHASE.size)
         self.deaths = deaths or {}
+        self.raised: Callable[[BaseException], None] = lambda error: None
+        """Hears of each exception that comes out of the user's code."""
         self.begin("")
 
     def begin(self, phase: str, dead: str | None = None) -> None:
         PHASE.pack_into(self.memory, BEAT.size, phase.encode(errors="replace"))
         self.entries, self.dead = 0, dead
         self.death = self.deaths.get(phase_in(self.memory))
+
+    @contextmanager
+    def within(self, phase: str) -> Iterator[None]:
+        """A phase inside another, which then goes on."""
+        outer = phase_in(self.memory), self.entries, self.dead, BEAT.unpack_from(self.memory)
+        self.begin(phase)
+        try:
+            yield
+        finally:
+            self.begin(outer[0], outer[2])
+            self.entries = outer[1]
+            BEAT.pack_into(self.memory, 0, *outer[3])
 
     def enter(self, function: Callable[..., Any], *arguments: Any, doing: int = CALLING) -> Any:
         self.entries += 1
@@ -50,7 +65,8 @@ class Pulse:
         except (SystemExit, MemoryError) as error:
             self.dead = "It exits the program." if isinstance(error, SystemExit) else "It runs out of memory."
             raise Fatal(self.dead) from error
-        except (Exception, KeyboardInterrupt):
+        except (Exception, KeyboardInterrupt) as error:
+            self.raised(error)
             raise
         except BaseException as error:
             self.dead = f"It raises {type(error).__name__}."

@@ -1,0 +1,219 @@
+"""Runs the user's files as Python would, except that a statement which fails or is slow does not stop the rest."""
+
+import ast
+import inspect
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import abc, util
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from rnnspec.loading import guard, sources
+from rnnspec.loading.errors import Unloadable, exception_text, is_library, missing_package
+from rnnspec.loading.hurry import Hurried, Hurry
+from rnnspec.loading.pulse import CALLING, IMPORTING, Fatal, Pulse
+from rnnspec.loading.setbacks import ANY_NAME, Lost, Setback, Setbacks
+from rnnspec.loading.shell import Shell
+from rnnspec.loading.sources import Passage
+from rnnspec.loading.statements import Statement, statements
+from rnnspec.registry import LIBRARIES
+
+
+@dataclass
+class Loaded:
+    module: ModuleType
+    path: Path
+    passages: list[Passage] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    defined: dict[str, Any] = field(default_factory=dict)
+    """What each `def` and `class` made, in case a demo goes on to use the name for something else."""
+    missing_package: ModuleNotFoundError | None = None
+
+
+class Loader(abc.Loader):
+    """Also the import system's finder and loader for the user's own files, so that each is loaded once."""
+
+    def __init__(self, pulse: Pulse, roots: Sequence[Path], patient: Collection[str] = ()) -> None:
+        """`roots` are further folders in which to look for what a file imports. `patient` statements may be slow."""
+        self.pulse, self.roots, self.patient = pulse, list(roots), patient
+        self.setbacks, self.hurry = Setbacks(), Hurry()
+        self.loaded: dict[Path, Loaded] = {}
+        self.running: list[Statement] = []
+        self.usual_path = set(sys.path)
+        sys.meta_path.insert(0, self)
+
+    def load(self, path: Path) -> Loaded:
+        """A target. Its package is loaded first, as when it is imported."""
+        passages = sources.read(path)
+        relative = [node.level for each in passages for node in ast.walk(each.tree) if isinstance(node, ast.ImportFrom)]
+        self._look_in(path.parent)
+        package = self._package(path.parent, max(relative, default=0)) if path.suffix == ".py" else None
+        if path not in self.loaded:
+            self._make(path.stem, path, package)
+        return self.loaded[path]
+
+    def _look_in(self, folder: Path) -> None:
+        self.roots.insert(0, folder)
+        # Last, so that no file hides a library. `find_spec` gives the user's other files their usual precedence.
+        sys.path += [str(root) for root in self.roots if str(root) not in sys.path]
+
+    def _package(self, folder: Path, levels: int) -> ModuleType | None:
+        """`levels` is how far up relative imports reach. They make a folder a package, even with no `__init__.py`."""
+        file = folder / "__init__.py"
+        if folder == folder.parent or not (levels > 0 or file.is_file()):
+            self.roots.append(folder)
+            return None
+        parent = self._package(folder.parent, levels - 1)
+        return self.loaded[file].module if file in self.loaded else self._make(folder.name, file, parent)
+
+    def _make(self, stem: str, path: Path, package: ModuleType | None) -> ModuleType:
+        name = f"{package.__name__}.{stem}" if package else stem
+        if path.suffix.lower() == ".ipynb":
+            name = "__main__"
+        elif name in LIBRARIES or name in sys.modules or "." in stem:
+            name = f"{name.removesuffix(stem)}checked_{len(self.loaded)}"
+        folders = [str(path.parent)] if path.name == "__init__.py" else None
+        spec = util.spec_from_file_location(name, path, loader=self, submodule_search_locations=folders)
+        assert spec
+        module = sys.modules[name] = util.module_from_spec(spec)
+        if package:
+            vars(package).setdefault(stem, module)
+        if path.exists():
+            self._run_module(module, path)
+        return module
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name.partition(".")[0] in LIBRARIES:
+            return None
+        folders = self._folders(name)
+        spec = PathFinder.find_spec(name, path or folders)
+        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader) and not is_library(spec.origin):
+            if any(Path(spec.origin).is_relative_to(folder) for folder in folders):
+                spec.loader, spec.cached = self, None
+                return spec
+        return spec if spec and spec.origin and not path else None
+
+    def _folders(self, name: str) -> list[str]:
+        """Where the user's modules are: in folders that the code added, beside it, or written by it just now."""
+        roots = list(map(str, self.roots))
+        added = [entry for entry in map(str, sys.path) if entry not in self.usual_path and entry not in roots]
+        # A file inside a package may import it by name, from above.
+        above = [str(each.parent) for each in (self.roots[0], *self.roots[0].parents) if each.name == name]
+        folders = [*added, *roots, *above]
+        if active := guard.current():
+            originals = [active.shadow.original(folder) or Path(folder) for folder in folders]
+            folders = [*map(str, originals), *(str(active.shadow.copy_of(each)) for each in originals)]
+        return [folder for folder in folders if not is_library(folder + os.sep)]
+
+    def exec_module(self, module: ModuleType) -> None:
+        path = Path(str(module.__file__))
+        if (active := guard.current()) and path.resolve() in active.unreadable:
+            raise Lost(Setback(Unloadable("It imports the solution, which a submission cannot use.")))
+        if path in self.loaded:
+            sys.modules[module.__name__] = self.loaded[path].module
+            return
+        try:
+            loaded = self._run_module(module, path)
+        except Unloadable as error:
+            raise Lost(Setback(Unloadable(f"In {path.name}: {error}"))) from None
+        if loaded.missing_package and any(isinstance(each.node, ast.Try) for each in self.running[-1:]):
+            # The importer is ready for this, and has another way.
+            del self.loaded[path]
+            raise loaded.missing_package
+
+    def _run_module(self, module: ModuleType, path: Path) -> Loaded:
+        passages, namespace = sources.read(path), vars(module)
+        loaded = self.loaded[path] = Loaded(module, path)
+
+        def lost(name: str) -> Any:
+            setback = self.setbacks.at(namespace, name)
+            raise Lost(setback) if setback else AttributeError(f"module {path.stem!r} has no attribute {name!r}")
+
+        def run_file(other: Path) -> None:
+            self._run_passages(sources.read(path.parent / other), loaded)
+
+        namespace["__getattr__"] = lost
+        if any("get_ipython()." in passage.text for passage in passages):
+            namespace["get_ipython"] = lambda: Shell(namespace, run_file)
+        self._run_passages(passages, loaded)
+        return loaded
+
+    def _run_passages(self, passages: list[Passage], loaded: Loaded) -> None:
+        namespace = vars(loaded.module)
+        loaded.passages += passages
+        for passage in passages:
+            if passage.problem:
+                self._pass_over(passage, Setback(Unloadable(passage.problem)), loaded)
+                continue
+            for statement in statements(passage, after=loaded.statements[-1:]):
+                loaded.statements.append(statement)
+                self.setbacks.record(statement, namespace, self._run(statement, loaded))
+                if statement.is_star_import:
+                    self._share_setbacks(statement, namespace)
+                if isinstance(statement.node, ast.FunctionDef | ast.ClassDef) and statement.node.name in namespace:
+                    loaded.defined[statement.node.name] = namespace[statement.node.name]
+
+    def _pass_over(self, broken: Passage, setback: Setback, loaded: Loaded) -> None:
+        """A notebook runs with broken cells in it. A definition in one replaces any earlier one."""
+        namespace = vars(loaded.module)
+        unbound = {name for statement in statements(broken) for name in statement.binds} - namespace.keys()
+        for name in [*unbound, *sources.definitions_in(broken)]:
+            self.setbacks.spoil(namespace, name, setback)
+
+    def _share_setbacks(self, statement: Statement, namespace: dict[str, Any]) -> None:
+        """A star import brings in what its module failed to define, too."""
+        assert isinstance(statement.node, ast.ImportFrom)
+        dotted = "." * statement.node.level + (statement.node.module or "")
+        source = sys.modules.get(util.resolve_name(dotted, namespace["__package__"] or "_"))
+        for (_, name), (holder, setback) in list(self.setbacks.spoiled.items()):
+            if source and holder is vars(source) and (name == ANY_NAME or not name.startswith("_")):
+                self.setbacks.spoil(namespace, name, setback)
+
+    @contextmanager
+    def _starting(self, statement: Statement, phase: str) -> Iterator[None]:
+        self.running.append(statement)
+        try:
+            with self.pulse.within(phase), guard.vouching(False):
+                yield
+        finally:
+            self.running.pop()
+
+    def _run(self, statement: Statement, loaded: Loaded) -> Setback | None:
+        folder = Path(statement.code.co_filename).parent.name
+        phase = f"loading {folder}/{statement.place}, column {statement.node.col_offset}"
+        doing = IMPORTING if statement.imports else CALLING
+        slow = Setback(Unloadable(f"Loading stopped at {statement.place}, which is slow."), hurried=phase)
+        try:
+            with self._starting(statement, phase), self.hurry.timing(statement.only_defines or phase in self.patient):
+                self.pulse.enter(_execute, statement, vars(loaded.module), doing=doing)
+                return slow if self.hurry.struck else None
+        except Hurried:
+            return slow
+        except Fatal as error:
+            return Setback(Unloadable(f"Loading stopped at {statement.place}. {error}"))
+        except (Exception, KeyboardInterrupt) as error:
+            if isinstance(error, ModuleNotFoundError):
+                loaded.missing_package = error
+            return self.setbacks.cause_of(error) or Setback(_explained(error, loaded.path))
+
+
+def _execute(statement: Statement, namespace: dict[str, Any]) -> None:
+    if inspect.iscoroutine(result := eval(statement.code, namespace)):
+        import asyncio
+
+        asyncio.run(result)
+
+
+def _explained(error: BaseException, path: Path) -> Unloadable:
+    if isinstance(error, ModuleNotFoundError):
+        name = str(error.name)
+        is_own = any((above / name).is_dir() or (above / f"{name}.py").is_file() for above in path.parents[1:3])
+        hint = " A folder above the file holds that name: run rnnspec from there." if is_own else ""
+        return Unloadable(missing_package(error) + hint)
+    verdict = "fail" if isinstance(error, NameError) else "error"
+    return Unloadable(f"It cannot be loaded. {exception_text(error)}", verdict)

@@ -1,0 +1,162 @@
+"""What can be known of a value without running the code: where it comes from, and what arithmetic made it.
+
+A *new state* is what sets a cell apart from other layers. It is made in one of three ways:
+
+- two products that share no operand are combined and activated, as in `tanh(x @ W + h @ U)`;
+- a product of two joined arrays is activated, as in `tanh(join(x, h) @ W)`;
+- a gate scales an old state, and something is added, as in `f * c + i * g`.
+
+Where the arithmetic alone could be a feed-forward layer's, the names of its operands settle it.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+STATE = re.compile(r"(h|c|a|s)_?(0|prev|t|tm1|old|x|s)|[hc]\d?|.*(prev|state|hidden|memory|carry).*")
+INPUT = re.compile(r"x_?(t|s|\d|seq|in)?|(.*_)?(inputs?|inp|tokens?|emb\w*|seq\w*)(_.*)?")
+WEIGHT = re.compile(r"[wuvb](_.*|.{0,3})|.*(weight|kernel|bias|size|dim).*")
+Loop = int
+"""A loop, by the id of its node."""
+
+
+@dataclass(frozen=True)
+class Product:
+    left: frozenset[str]
+    right: frozenset[str]
+
+    def is_apart_from(self, other: Product) -> bool:
+        return (self.left | self.right).isdisjoint(other.left | other.right)
+
+
+@dataclass(frozen=True)
+class Flow:
+    sources: frozenset[str] = frozenset()
+    """The parameters, attributes and globals that it depends on."""
+    direct: frozenset[str] = frozenset()
+    """Those that have been through one product at most."""
+    products: frozenset[Product] = frozenset()
+    """The latest products that went into it."""
+
+    joined: bool = False
+    mixed: bool = False
+    """It combines two products that are apart."""
+    fused: bool = False
+    """It comes from a product of joined arrays."""
+    activated: bool = False
+    gated_state: bool = False
+    is_new_state: bool = False
+    is_item: bool = False
+    """It was taken out of a container by a variable index, so it may be a single number."""
+    has_slope: bool = False
+    """It has a factor like `1 - h * h`, as a gradient does."""
+
+    varies_with: frozenset[Loop] = frozenset()
+    carries: frozenset[tuple[Loop, str]] = frozenset()
+    """The variables whose value from a loop's previous round it depends on."""
+    feeds_back: frozenset[tuple[Loop, str]] = frozenset()
+    """Those of them that have been through a product with fixed weights, or through a cell."""
+
+    parts: tuple[Flow, ...] = ()
+    """Of a tuple."""
+    code: Any = None
+    """The definition of the function or class that it is, or is an instance of; or its kind of layer."""
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.products and not self.activated
+
+    def renamed(self, name: str) -> Flow:
+        """A value of its own, which keeps only its place in the loops."""
+        own = frozenset([name])
+        return Flow(own, own, varies_with=self.varies_with, carries=self.carries, feeds_back=self.feeds_back)
+
+
+SETS = ("sources", "direct", "products", "varies_with", "carries", "feeds_back")
+FLAGS = ("joined", "mixed", "fused", "activated", "gated_state", "is_new_state", "is_item", "has_slope")
+
+
+def either(*flows: Flow) -> Flow:
+    """A value that may be any of these, or is made from them in some way that does not matter."""
+    if len(flows) == 1:
+        return flows[0]
+    merged: dict[str, Any] = {name: frozenset().union(*(getattr(each, name) for each in flows)) for name in SETS}
+    merged |= {name: any(getattr(each, name) for each in flows) for name in FLAGS}
+    return Flow(**merged, code=next((each.code for each in flows if each.code), None))
+
+
+def _is_named(pattern: re.Pattern[str], sources: frozenset[str]) -> bool:
+    words = [re.findall(r"\w+", re.sub(r"\[[^'\"]*\]", "", each))[-1].lower() for each in sources if each[-1] != ")"]
+    return any(pattern.fullmatch(word) and not WEIGHT.fullmatch(word) for word in words)
+
+
+def is_named_as_state(name: str) -> bool:
+    return _is_named(STATE, frozenset([name]))
+
+
+def has_a_cell_s_names(flow: Flow) -> bool:
+    return _is_named(STATE, flow.direct) and _is_named(INPUT, flow.sources)
+
+
+def combined(left: Flow, right: Flow) -> Flow:
+    """By an operation on each element."""
+    flow = replace(either(left, right), code=None)
+    if any(one.is_apart_from(other) for one in left.products for other in right.products):
+        return replace(flow, mixed=True, is_new_state=flow.is_new_state or (left.activated and right.activated))
+    return flow
+
+
+def added(left: Flow, right: Flow) -> Flow:
+    flow = combined(left, right)
+    return replace(flow, is_new_state=flow.is_new_state or flow.gated_state, is_item=False)
+
+
+def scaled(left: Flow, right: Flow) -> Flow:
+    if left.is_item and right.is_item and not (left.activated or right.activated):
+        return product(left, right)
+    flow = combined(left, right)
+    for gate, old in ((left, right), (right, left)):
+        if gate.activated and old.is_plain and gate.sources != old.sources and _is_named(STATE, old.direct):
+            return replace(flow, gated_state=True)
+    return flow
+
+
+def joined(*flows: Flow) -> Flow:
+    are_apart = any(one.sources.isdisjoint(flows[0].sources) and one.sources for one in flows[1:])
+    return replace(either(*flows), joined=are_apart, is_item=False)
+
+
+def product(left: Flow, right: Flow) -> Flow:
+    both = either(left, right)
+    return Flow(
+        both.sources,
+        frozenset().union(*(each.direct for each in (left, right) if not each.products)),
+        frozenset([Product(left.sources, right.sources)]),
+        fused=both.joined,
+        varies_with=both.varies_with,
+        carries=both.carries,
+        feeds_back=both.feeds_back | fed_back(left, right) | fed_back(right, left),
+    )
+
+
+def fed_back(value: Flow, weights: Flow) -> frozenset[tuple[Loop, str]]:
+    """Weights that change from round to round make a loop over layers, not over time."""
+    return frozenset((loop, name) for loop, name in value.carries if loop not in weights.varies_with)
+
+
+def activated(flow: Flow, bounded: bool) -> Flow:
+    """ReLU of a fused product, which is not `bounded`, is as common in networks that are not recurrent."""
+    is_cell = flow.mixed or (flow.fused and bounded) or (bool(flow.products) and has_a_cell_s_names(flow))
+    return replace(flow, activated=True, is_new_state=flow.is_new_state or is_cell, is_item=False, parts=())
+
+
+def summarised(flow: Flow) -> Flow:
+    """By a sum or a softmax, which leaves no state."""
+    return replace(flow, mixed=False, fused=False, gated_state=False, is_new_state=False, activated=False, parts=())
+
+
+def is_state(flow: Flow) -> bool:
+    """Whether it is a cell's result. A linear cell is known by its names."""
+    return flow.is_new_state or ((flow.mixed or flow.fused) and has_a_cell_s_names(flow))

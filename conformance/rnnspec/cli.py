@@ -80,7 +80,7 @@ def _check_arguments(command: argparse.ArgumentParser) -> None:
     add("--csv", type=Path, metavar="FILE", help="write a row for each submission")
     add("--feedback", type=Path, metavar="DIR", help="write each submission's own report")
     add("--annotate", action="store_true", help="also print annotations for GitHub Actions")
-    add("-v", "--verbose", action="store_true", help="print every binding, note and snippet, for folders too")
+    add("-v", "--verbose", action="store_true", help="print every binding, note, snippet and rule not run")
 
 
 def parser() -> argparse.ArgumentParser:

@@ -73,12 +73,33 @@ def test_junit(checked, module_workspace):
     assert set(suites) - red == {"right.py", "known.py"}
     assert suites["known.py"].find("*[@name='inputs-unchanged']/skipped").get("message") == "known failure: in place"
     assert "stale" in suites["stale.py"].find("*[@name='formula']/failure").get("message")
-    failing = suites["wrong.py"].find("*[@name='formula']")
-    assert (failing.get("file"), failing.get("line")) == ("wrong.py", "3")
+    failing = suites["wrong.py"]
+    assert (failing.get("file"), failing.find("*/property[@name='line']").get("value")) == ("wrong.py", "3")
     assert int(root.get("tests")) == len(root.findall("*/testcase"))
     recorded = {each.get("name"): each.get("value") for each in suites["right.py"].iter("property")}
     assert recorded.items() >= ({"seed": "5"} | checked.report["versions"]).items()
     assert "<script>]]>&" in "".join(root.itertext())
+
+
+JUNIT_10 = {
+    "testsuites": ("name time tests failures errors", "testsuite"),
+    "testsuite": ("name tests failures errors skipped time file", "properties testcase system-out"),
+    "properties": ("", "property"),
+    "property": ("name value", ""),
+    "testcase": ("name time classname", "skipped error failure"),
+    "system-out": ("", ""),
+    **dict.fromkeys(["skipped", "error", "failure"], ("type message", "")),
+}
+"""Attributes and children that pytest's junit-10.xsd allows in each element."""
+
+
+def test_junit_holds_only_what_its_schema_allows(checked, module_workspace):
+    root = ElementTree.fromstring(module_workspace.read(VIEWS["--junit"]))
+    for element in root.iter():
+        attributes, children = JUNIT_10[element.tag]
+        assert set(element.attrib) <= set(attributes.split())
+        assert {child.tag for child in element} <= set(children.split())
+    assert all(set(suite.attrib) >= {"name", "tests", "failures", "errors"} for suite in root)
 
 
 def test_markdown(checked, module_workspace):
@@ -109,9 +130,10 @@ def test_only_our_annotations_reach_the_runner(checked):
     first, *lines = checked.out.splitlines()
     token = first.removeprefix("::stop-commands::")
     annotations = lines[lines.index(f"::{token}::") + 1 :]
-    assert [line.split()[0] for line in annotations] == ["::error"] * 4 + ["::warning"] + ["::error"] * 3
+    annotations = [line for line in annotations if not line.startswith("::notice file=right.py,")]
+    assert [line.split()[0] for line in annotations] == ["::error"] * 7 + ["::warning"]
     assert annotations[0].startswith("::error file=wrong.py,line=3,title=FAIL wrong.py%3Arnn_cell_forward::")
-    assert annotations[-1].startswith("::error file=<b>`|\\x1b[31m%2C%25%0A%3A%3Aerror%3A%3Aname.py,line=3,")
+    assert annotations[6].startswith("::error file=<b>`|\\x1b[31m%2C%25%0A%3A%3Aerror%3A%3Aname.py,line=3,")
 
 
 def test_another_run_with_one_worker_gives_the_same_reports(checked, module_workspace):

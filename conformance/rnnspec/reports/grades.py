@@ -10,6 +10,8 @@ from rnnspec.report import FLAGS, Report, Result
 from rnnspec.reports import one_line, text
 
 WORST_FIRST = ("error", "fail", "unfinished", "pass")
+WHOLE_FILE = "file"
+"""What a note is about, if not one symbol."""
 
 
 def _by_target(report: Report) -> dict[str, list[Result]]:
@@ -24,21 +26,24 @@ def _inert(cell: str) -> str:
     return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", one_line(cell))
 
 
+def _worst(results: list[Result]) -> str:
+    return min((result.verdict for result in results), key=WORST_FIRST.index, default="")
+
+
+def _row(target: str, results: list[Result], symbols: list[str]) -> list[str]:
+    of_whole_file = [result for result in results if result.symbol is None]
+    verdicts = [_worst([each for each in results if each.symbol == symbol] or of_whole_file) for symbol in symbols]
+    notes = []
+    for result in results:
+        flags = [note for note in result.notes if note.startswith(FLAGS)]
+        notes += [f"{result.symbol or WHOLE_FILE}: {note}" for note in (*flags, text.remark(result)) if note]
+    return [target, _worst(results), *verdicts, " ".join(notes)]
+
+
 def spreadsheet(report: Report) -> str:
     symbols = list(dict.fromkeys(result.symbol for result in report.results if result.symbol))
     rows = [["submission", "verdict", *symbols, "notes"]]
-    for target, results in _by_target(report).items():
-        verdicts = {result.symbol: result.verdict for result in results}
-        notes = [
-            f"{result.symbol or 'file'}: {note}"
-            for result in results
-            for note in (*(each for each in result.notes if each.startswith(FLAGS)), text.reason(result))
-            if note
-        ]
-        worst = min(verdicts.values(), key=WORST_FIRST.index)
-        rows.append(
-            [target, worst, *(verdicts.get(symbol, verdicts.get(None, "")) for symbol in symbols), " ".join(notes)]
-        )
+    rows += [_row(target, results, symbols) for target, results in _by_target(report).items()]
     # The byte order mark is what makes Excel read accents.
     out = io.StringIO("\ufeff")
     out.seek(1)

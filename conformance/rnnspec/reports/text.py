@@ -10,11 +10,6 @@ from rnnspec.reports import one_line, printable
 COLOURS = {"PASS": 32, "FAIL": 31, "STALE": 31, "KNOWN": 33, "UNFINISHED": 33, "ERROR": 35}
 WIDTH = 110
 OBVIOUS_BINDINGS = ("variant's signature", "full form", "protocol 1", "torch.nn")
-NOT_APPLICABLE = (
-    "it is for another kind of cell",
-    "it is not a plain torch module",
-    "it is a cell without this option",
-)
 
 
 def label(result: Result) -> str:
@@ -29,7 +24,34 @@ def reason(result: Result) -> str:
     first = result.broken[0] if result.broken else None
     symptom = f"{first.id}: {example.message if example else first.note}" if first else ""
     stale = "".join(f"The known failure of {rule.id} is stale. " for rule in result.stale)
-    return " ".join((stale + (result.diagnosis or result.message or symptom)).split())
+    why = stale + (result.diagnosis or result.message or symptom)
+    if result.verdict == "error":
+        why = " ".join([why, *result.observed])
+    return " ".join(why.split())
+
+
+def _rules_by_note(result: Result, status: str) -> dict[str | None, str]:
+    grouped: dict[str | None, list[str]] = {}
+    for rule in result.rules:
+        if rule.status == status:
+            grouped.setdefault(rule.note, []).append(rule.id)
+    return {note: ", ".join(rules) for note, rules in grouped.items()}
+
+
+def limits(result: Result) -> list[str]:
+    """A line on what a pass or a known failure does not cover, and one for each way in which options were refused."""
+    lines = []
+    if result.uncovered and (result.verdict == "pass" or result.excused):
+        lines.append(f"Not covered: {'; '.join(result.uncovered)}.")
+    for refusal, rules in _rules_by_note(result, "unsupported").items():
+        lines.append(f"Unsupported: {rules} ({refusal}).")
+    return [one_line(line) for line in lines]
+
+
+def remark(result: Result, longest: int | None = None) -> str:
+    """The reason and the limits, for a row of a table. Only a failure's reason is cut, as its rule tells the rest."""
+    why = reason(result) if result.verdict == "error" else reason(result)[:longest]
+    return " ".join([why, *limits(result)]).strip()
 
 
 def _example(example: Counterexample) -> Iterator[str]:
@@ -41,22 +63,16 @@ def _example(example: Counterexample) -> Iterator[str]:
             yield line
             line = ""
         line += f"{'   ' if line else ''}{name} = {value}"
-    yield from [line] * bool(line)
+    if line:
+        yield line
     if example.expected:
         yield f"expected  {example.expected}"
         yield f"got       {example.got}"
 
 
-def _unchecked(result: Result) -> Iterator[str]:
-    reasons: dict[str, list[str]] = {}
-    for rule in result.rules:
-        if rule.status in ("skipped", "unsupported") and rule.note not in NOT_APPLICABLE:
-            reasons.setdefault("unsupported" if rule.status == "unsupported" else str(rule.note), []).append(rule.id)
-    for why, rules in reasons.items():
-        text = (
-            f"Unsupported: {', '.join(rules)}." if why == "unsupported" else f"Not run, as {why}: {', '.join(rules)}."
-        )
-        yield from textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+def _not_run(result: Result) -> Iterator[str]:
+    for why, rules in _rules_by_note(result, "skipped").items():
+        yield from textwrap.wrap(f"Not run, as {why}: {rules}.", WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def details(result: Result, snippet: bool = True, verbose: bool = False) -> list[str]:
@@ -86,12 +102,14 @@ def details(result: Result, snippet: bool = True, verbose: bool = False) -> list
     if result.binding and (verbose or failing or not any(own in result.binding for own in OBVIOUS_BINDINGS)):
         lines.append(f"Binding: {result.binding}")
     if result.verdict == "pass" or result.excused or verbose:
-        lines += [*result.notes, *_unchecked(result)]
-        lines += [f"  {rule.id}: {rule.note}" for rule in result.rules if verbose and rule.status == "unsupported"]
+        lines += result.notes
     else:
         # A program's limits are its own declaration; a binding's are already in the line above.
         declared = "protocol" in (result.binding or "")
         lines += [note for note in result.notes if declared or not note.startswith("Checked with")]
+    lines += limits(result)
+    if verbose:
+        lines += _not_run(result)
     if result.adapter:
         lines += ["", "To check it anyway, add this adapter to the file and fill it in:", ""]
         lines.append(textwrap.indent(result.adapter, "    "))
@@ -126,7 +144,9 @@ def render(report: Report, colour: bool = False, verbose: bool = False) -> str:
             heading, lines = f"{heading}   {lines[0]}", []
         body = [f"  {line}".rstrip() for line in lines]
         blocks.append("\n".join([heading, "", *body, ""] if body and result.verdict != "pass" else [heading, *body]))
-    return "\n".join(blocks + [summary(report)] * (len(report.results) > 1)).rstrip()
+    if len(report.results) > 1:
+        blocks.append(summary(report))
+    return "\n".join(blocks).rstrip()
 
 
 def table(report: Report, colour: bool = False) -> str:
@@ -139,5 +159,5 @@ def table(report: Report, colour: bool = False) -> str:
     for result, row in zip(report.results, rows):
         flags = [note for note in result.notes if note.startswith(FLAGS)]
         cells = [_painted(label(result).ljust(10), colour), *map(str.ljust, row, widths)]
-        lines.append("  ".join([*cells, one_line(" ".join([*flags, reason(result)])[:200])]).rstrip())
+        lines.append("  ".join([*cells, one_line(" ".join([*flags, remark(result, 200)]))]).rstrip())
     return "\n".join([*lines, "", summary(report)])

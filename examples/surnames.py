@@ -120,6 +120,16 @@ def table(predictions: list[Prediction]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
+HEAT_MAP_TITLE = "The hidden state after each prefix"
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    """Let a heat map replace an earlier one, which has the title in its metadata, and no other file."""
+    content = path.read_bytes() if path.is_file() else b""
+    if content and HEAT_MAP_TITLE.encode() not in content:
+        raise ValueError(f"{path} exists and is not a heat map from this script: move it, or choose another name")
+
+
 def save_heat_map(predictions: list[Prediction], path: Path) -> None:
     """Draw a row for each prefix and a column for each hidden unit."""
     # Importing matplotlib is slow, and most runs draw nothing.
@@ -131,9 +141,10 @@ def save_heat_map(predictions: list[Prediction], path: Path) -> None:
     states = [p.hidden for p in predictions]
     image = axes.imshow(states, cmap="RdBu_r", norm=CenteredNorm(), aspect="auto", interpolation="nearest")
     axes.set_yticks(range(len(predictions)), [f"{p.prefix} → {p.category}" for p in predictions], parse_math=False)
-    axes.set(xlabel="Hidden unit", title="The hidden state after each prefix")
+    axes.set(xlabel="Hidden unit", title=HEAT_MAP_TITLE)
     figure.colorbar(image, label="Value", pad=0.02)
-    figure.savefig(path)
+    has_metadata = path.suffix.lower() in (".png", ".svg", ".pdf")
+    figure.savefig(path, metadata={"Title": HEAT_MAP_TITLE} if has_metadata else None)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -142,6 +153,10 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError("the name is empty: give one with at least one letter")
     if options.steps < 1:
         raise ValueError(f"--steps is {options.steps}, but must be at least 1")
+    if options.heat_map:
+        # matplotlib would add the suffix, and write to a file other than the one that was looked at.
+        options.heat_map = options.heat_map.with_suffix(options.heat_map.suffix or ".png")
+        refuse_to_overwrite(options.heat_map)
     training, held_out = hold_out(folder_names(options.data) if options.data else faker_names())
     trained, tested = (sum(map(len, names.values())) for names in (training, held_out))
     print(f"{len(training)} categories, {trained} names to train on, {tested} held out", flush=True)

@@ -6,14 +6,27 @@ import os
 import secrets
 import sys
 import time
+import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from rnnspec.planning import SUFFIXES
 from rnnspec.report import Report
-from rnnspec.reports import files, github, grades, junit, markdown, one_line, text
-from rnnspec.reports.feedback import is_feedback
+from rnnspec.reports import feedback, files, github, grades, junit, markdown, one_line, ownership, text
 from rnnspec.settings import UsageError
+
+KINDS = {"json": ownership.JSON_REPORT, "junit": ownership.JUNIT, "markdown": ownership.SUMMARY, "csv": ownership.MARKS}
+"""What each option writes."""
+
+
+def _terminal_width() -> int | None:
+    """The columns that a line on standard error can use, if that is a terminal."""
+    # On Windows NUL claims to be a terminal, and then has no size.
+    with suppress(OSError):
+        if sys.stderr.isatty():
+            return (os.get_terminal_size(2).columns or 80) - 1
+    return None
 
 
 @contextmanager
@@ -23,8 +36,9 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
 
     def show(done: int, total: int, doing: str) -> None:
         nonlocal shown
-        if sys.stderr.isatty() and (elapsed := time.monotonic() - started) > 1:
-            shown, width = True, (os.get_terminal_size(2).columns or 80) - 1
+        elapsed = time.monotonic() - started
+        if elapsed > 1 and (width := _terminal_width()):
+            shown = True
             count = f"{done}/{total}  " if total > 1 else ""
             line = f"{count}{elapsed:.0f} s  {one_line(doing)}"
             print("\r" + line[:width].ljust(width), end="", file=sys.stderr, flush=True)
@@ -32,31 +46,58 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
     try:
         yield show
     finally:
-        if shown:
-            print("\r" + " " * ((os.get_terminal_size(2).columns or 80) - 1), end="\r", file=sys.stderr, flush=True)
+        if shown and (width := _terminal_width()):
+            print("\r" + " " * width, end="\r", file=sys.stderr, flush=True)
+
+
+def _report_paths(arguments: argparse.Namespace) -> dict[str, Path]:
+    return {option: path for option in KINDS if (path := getattr(arguments, option))}
+
+
+def _summary(report: Report, path: Path) -> str:
+    taken = path.stat().st_size if files.is_step_summary(path) and path.exists() else 0
+    if not taken:
+        return markdown.render(report)
+    # The step has written text already. A blank line keeps ours from joining its last paragraph.
+    return "\n\n" + markdown.render(report, markdown.LARGEST - taken - 2)
 
 
 def write_reports(report: Report, arguments: argparse.Namespace) -> None:
-    views: dict[str, Callable[[Report], str]] = {
-        "json": lambda report: json.dumps(report.to_dict(), indent=1) + "\n",
-        "junit": junit.render,
-        "markdown": markdown.render,
-        "csv": grades.spreadsheet,
+    """One that cannot be written costs no other."""
+    views: dict[str, Callable[[], str]] = {
+        "json": lambda: json.dumps(report.to_dict(), indent=1) + "\n",
+        "junit": lambda: junit.render(report),
+        "markdown": lambda: _summary(report, arguments.markdown),
+        "csv": lambda: grades.spreadsheet(report),
     }
-    wanted = {getattr(arguments, name): view(report) for name, view in views.items() if getattr(arguments, name)}
     problems = []
-    for name, content in grades.feedback(report).items() if arguments.feedback else ():
-        if os.path.isfile(path := arguments.feedback / name) and not is_feedback(path):
-            problems.append(UsageError(f"Feedback would overwrite {path}. Give --feedback a folder of its own."))
-        else:
-            wanted[path] = content
-    for path, content in wanted.items():
+    for option, path in _report_paths(arguments).items():
         try:
-            files.write(path, content)
+            ownership.refuse_to_overwrite(path, KINDS[option])  # Again, as it may have been edited during the check.
+            files.write(path, views[option]())
         except UsageError as error:
-            problems.append(error)
+            problems.append(str(error))
+    if arguments.feedback:
+        problems += _write_feedback(report, arguments.feedback)
     if problems:
-        raise problems[0]
+        raise UsageError(problems[0])
+
+
+def _write_feedback(report: Report, folder: Path) -> list[str]:
+    """The result is what went wrong."""
+    problems, kept = [], []
+    for name, content in grades.feedback(report).items():
+        try:
+            if not feedback.deliver(folder / name, content):
+                kept.append(str(folder / name))
+        except UsageError as error:
+            problems.append(str(error))
+    if kept:
+        problems.append(
+            f"New feedback would overwrite what someone may have written, so these are kept: {', '.join(kept)}. "
+            "Move them, or give --feedback another folder."
+        )
+    return problems
 
 
 def print_report(report: Report, arguments: argparse.Namespace, folders: bool) -> None:
@@ -72,14 +113,28 @@ def print_report(report: Report, arguments: argparse.Namespace, folders: bool) -
         print(annotations)
 
 
+def _spelling(path: Path) -> str:
+    """The same for all names of one file, on macOS and Windows too, which ignore case."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+
+
 def refuse_clashes(arguments: argparse.Namespace) -> None:
-    paths = [path for path in (arguments.json, arguments.junit, arguments.markdown, arguments.csv) if path]
-    for path in paths:
+    """Before the check, so that nobody waits for a report that cannot be written."""
+    paths = _report_paths(arguments)
+    inputs = {
+        _spelling(Path(typed)) for typed in [*arguments.targets, arguments.like] if typed and os.path.isfile(typed)
+    }
+    for option, path in paths.items():
         if str(path) == "-":
             raise UsageError("A report needs a file name, and - is not one.")
-        if path.suffix in SUFFIXES or path.name == "pyproject.toml":
+        # These are spared even when they are empty or absent.
+        spelling = _spelling(path)
+        if spelling in inputs or spelling.endswith(SUFFIXES) or Path(spelling).name == "pyproject.toml":
             raise UsageError(f"A report would overwrite {path}. Give the option a file name of its own.")
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise UsageError("Two reports have the same file name.")
+        ownership.refuse_to_overwrite(path, KINDS[option])
+    if len(set(map(_spelling, paths.values()))) < len(paths):
+        raise UsageError("Two reports have the same file name, or names that differ only in case.")
+    if arguments.feedback and os.path.isfile(arguments.feedback):
+        raise UsageError(f"--feedback takes a folder, and {arguments.feedback} is a file.")
     if arguments.workers is not None and arguments.workers < 1:
         raise UsageError("--workers must be 1 or more.")

@@ -13,7 +13,7 @@ from rnnspec.api import report_of
 from rnnspec.checking import check_targets
 from rnnspec.delivery import progress
 from rnnspec.report import Result
-from rnnspec.reports import files, one_line
+from rnnspec.reports import files, one_line, ownership, seals
 from rnnspec.reports.text import reason
 from rnnspec.settings import Settings, UsageError, one_of
 from rnnspec.supervisor import Supervisor
@@ -57,6 +57,16 @@ def _results(name: str, show: Any) -> list[tuple[str, Result]]:
         return at("float32") + [each for future in others for each in future.result()]
 
 
+def _write_script(folder: Path, stem: str, code: str) -> Path:
+    """Under the first name that costs nobody a file, or their edits to an earlier script."""
+    path, number = folder / f"{stem}.py", 1
+    while not ownership.may_write(path, ownership.SEALED):
+        number += 1
+        path = folder / f"{stem}-{number}.py"
+    files.write(path, seals.sealed(code))
+    return path
+
+
 def _row(name: str, dtype: str, result: Result, passes_in_float32: set[str], scripts: Path) -> dict[str, Any]:
     statuses = {rule.id: rule.status for rule in result.rules}
     failures = []
@@ -66,8 +76,8 @@ def _row(name: str, dtype: str, result: Result, passes_in_float32: set[str], scr
             statuses[rule.id] = "fail"
             failures.append({"rule": rule.id, "message": rule.note, "script": None})
             if (example := rule.counterexample) and example.snippet:
-                script = scripts / (re.sub(r"\W+", "-", f"{name}-{result.symbol}-{dtype}-{rule.id}") + ".py")
-                files.write(script, standalone(example.snippet))
+                stem = re.sub(r"\W+", "-", f"{name}-{result.symbol}-{dtype}-{rule.id}")
+                script = _write_script(scripts, stem, standalone(example.snippet))
                 failures[-1] |= {"message": example.message, "script": f"{scripts.name}/{script.name}"}
     verdict = "fail" if failures else result.verdict
     found = {
@@ -81,25 +91,21 @@ def _row(name: str, dtype: str, result: Result, passes_in_float32: set[str], scr
 
 
 def _earlier(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes())["frameworks"]) if path.exists() else {}
-    except (OSError, ValueError, LookupError, TypeError):
-        raise UsageError(
-            f"{path} exists and is not a matrix, so it is left alone. Choose another file with --out."
-        ) from None
+    ownership.refuse_to_overwrite(path, ownership.MATRIX)
+    return dict(json.loads(path.read_bytes())["frameworks"]) if ownership.holds_text(path) else {}
 
 
 def write_matrix(arguments: argparse.Namespace) -> int:
     for name in arguments.frameworks:
         one_of("framework", name, FRAMEWORKS)
     installed = [name for name, package in FRAMEWORKS.items() if util.find_spec(package)]
-    for name in [name for name in arguments.frameworks or [] if name not in installed] or ["torch-nn"] * (
-        not installed
-    ):
-        raise UsageError(f"{name} is not installed. {registry.how_to_install(name)}")
+    wanted = arguments.frameworks or installed or ["torch-nn"]
+    for name in wanted:
+        if name not in installed:
+            raise UsageError(f"{name} is not installed. {registry.how_to_install(name)}")
     frameworks, status = _earlier(arguments.out), 0
     scripts = arguments.out.with_name(arguments.out.stem + "-scripts")
-    for name in arguments.frameworks or installed:
+    for name in wanted:
         with progress() as show:
             results = _results(name, show)
         if errors := [result for _, result in results if result.verdict == "error"]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from rnnspec.inputs import Source
 from rnnspec.options import GATES, Options
 from rnnspec.precisions import PRECISIONS, Array
 from rnnspec.regimes import ORDINARY, SPARSE
-from rnnspec.reports import files
+from rnnspec.reports import files, ownership
 from rnnspec.rules import RULES
 from rnnspec.settings import Settings, UsageError, one_of
 from rnnspec.targets.command import cells_of, options_of
@@ -171,6 +172,10 @@ def _sizes(given: list[str]) -> dict[str, int]:
     return {item[1]: int(item[2]) for item in items if item}
 
 
+def _path(folder: Path, name: str, cell: str) -> Path:
+    return folder / (f"{name}.json" if cell == cells_of(name)[0] else f"{name}-{cell}.json")
+
+
 def write_vectors(arguments: argparse.Namespace) -> int:
     settings = Settings(arguments.variant, arguments.dtype, arguments.seed, activation_error=arguments.activation_error)
     options = OPTION_RULES if "all" in arguments.option else tuple(arguments.option)
@@ -189,13 +194,13 @@ def write_vectors(arguments: argparse.Namespace) -> int:
     if clash := [size for size in fixed if fixed[size] > largest.get(size, fixed[size])]:
         raise UsageError(f"--fixed makes {clash[0]} larger than --largest allows.")
     abilities = Abilities((), options, zeros=zeros, fixed=fixed, largest={"H": WIDEST} | largest, lists=True)
-    for name in names:
-        for cell in (cells := cells_of(name)):
-            interface = Interface(variant(name), Options(cell=cell, reset=arguments.reset), abilities)
-            content = vectors(interface, settings)
-            head = json.dumps({key: value for key, value in content.items() if key != "cases"}, indent=1)[:-2]
-            lines = ",\n".join(json.dumps(case, separators=(",", ":")) for case in content["cases"])
-            path = arguments.out / f"{name}{f'-{cell}' * (cell != cells[0])}.json"
-            files.write(path, f'{head},\n "cases": [\n{lines}\n]}}\n')
-            print(f"{path}: {len(content['cases'])} cases, exposing {len(content['faults'])} faults")
+    planned = {_path(arguments.out, name, cell): (name, cell) for name in names for cell in cells_of(name)}
+    for path in planned:
+        ownership.refuse_to_overwrite(path, ownership.VECTORS)
+    for path, (name, cell) in planned.items():
+        content = vectors(Interface(variant(name), Options(cell=cell, reset=arguments.reset), abilities), settings)
+        head = json.dumps({key: value for key, value in content.items() if key != "cases"}, indent=1)[:-2]
+        lines = ",\n".join(json.dumps(case, separators=(",", ":")) for case in content["cases"])
+        files.write(path, f'{head},\n "cases": [\n{lines}\n]}}\n')
+        print(f"{path}: {len(content['cases'])} cases, exposing {len(content['faults'])} faults")
     return 0

@@ -4,12 +4,13 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
 
 import rnnspec
-from rnnspec import pages, registry
+from rnnspec import delivery, pages, registry
 from rnnspec.starters import starter
 from workspace import RIGHT, RNNSPEC, STUB, WRONG, cell
 
@@ -24,13 +25,16 @@ def test_exit_status(workspace, targets, status):
     assert workspace.write(FILES).check(*targets.split()).status == status
 
 
-def test_success_is_one_plain_line_and_leaves_nothing_behind(workspace):
+def test_success_is_short_and_plain_and_leaves_nothing_behind(workspace):
     workspace.write({"right.py": RIGHT.replace("np.tanh", "tanh") + "from maths import tanh\n"})
     before = workspace.write({"maths.py": "from numpy import tanh"}).files()
     checked = workspace.check("right.py")
     cases = checked["right.py"]["cases"]
     assert (checked.status, checked.err) == (0, "")
-    assert checked.out == f"PASS  right.py:rnn_cell_forward   two-bias-cell   float64   {cases:,} cases\n"
+    heading, *rest = checked.out.splitlines()
+    assert heading == f"PASS  right.py:rnn_cell_forward   two-bias-cell   float64   {cases:,} cases"
+    uncovered = "; ".join(checked["right.py"]["uncovered"])
+    assert rest == ([f"  Not covered: {uncovered}."] if uncovered else [])
     assert workspace.files() == before
     assert not list(workspace.temporary.iterdir())
 
@@ -76,6 +80,15 @@ def test_progress_shows_on_a_terminal_only_and_is_wiped(workspace):
     assert workspace.check("slow.py").err == ""
 
 
+def test_a_terminal_without_a_size_gets_no_progress(monkeypatch, capfd):
+    """Such is NUL, on Windows."""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with delivery.progress() as show:
+        monkeypatch.setattr(time, "monotonic", lambda: float("inf"))
+        show(0, 1, "cell.py")
+    assert capfd.readouterr().err == ""
+
+
 def test_a_closed_pipe_gives_no_traceback(workspace):
     reader, writer = os.pipe()
     os.close(reader)
@@ -103,6 +116,7 @@ def test_a_terminal_without_unicode_still_gets_the_report(workspace):
         ("check a.py --workers 0", "1 or more"),
         ("check a.py --json b.py", "would overwrite b.py"),
         ("check a.py --json same --junit ./same", "same file name"),
+        ("check a.py --json Out --junit out", "differ only in case"),
         ("check a.py --like .", "one file"),
         ("explain sum-before-tan", "Did you mean 'sum-before-tanh'?"),
         ("new lstm", "Did you mean 'lstm-cell'?"),

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -69,7 +70,7 @@ def built(workspace, source):
 
 
 def test_the_c_program_passes(workspace):
-    checked = built(workspace, C).check("--command", "./rnn")
+    checked = built(workspace, C).check("--command", "./rnn", "--verbose")
     assert checked.status == 0
     assert {each["symbol"]: each["precision"] for each in checked.report["results"]} == dict.fromkeys(ALL, "float32")
     assert "Not run, as it cannot be seen from outside a process: inputs-unchanged, result-kept." in checked.out
@@ -169,6 +170,9 @@ def test_options_are_sent_when_offered_and_can_be_refused():
         ("""echo '{"outputs": {"y": [[1]]}}'""", "no array of numbers called 'h'", '{"outputs"'),
         ("""echo '{"outputs": {"h": [[1], []]}}'""", "no array of numbers called 'h'", '{"outputs"'),
         ("""echo '{"outputs": {"h": [["one"]]}}'""", "no array of numbers called 'h'", '{"outputs"'),
+        ("""echo '{"outputs": {"h": [["0.5"]]}}'""", '"0.5" stands where a number should', '{"outputs"'),
+        ("""echo '{"outputs": {"h": [["inf"]]}}'""", '"inf" stands where a number should', '{"outputs"'),
+        ("""echo '{"outputs": {"h": [[0.5, true]]}}'""", "true stands where a number should", '{"outputs"'),
         ("yes | tr -d '\\n' | head -c 2000000", "The reply is larger than 1 MB", "yyyy"),
         ("exit 3", "The program ended (3) without a reply", "nothing"),
         ("printf '{'; read more", "No reply came within 1 seconds. Is the output flushed?", "nothing"),
@@ -225,6 +229,41 @@ def test_a_bad_greeting_is_an_error(first, message):
     report = shell("read request", first)
     assert report.exit_status == 2
     assert message in repr(report)
+
+
+REPLIES = """
+import json, sys, time
+import numpy as np
+
+for count, line in enumerate(sys.stdin):
+    x, h, wx, wh, bx, bh = (np.array(json.loads(line)["inputs"][name]) for name in NAMES)
+    reply = json.dumps({"outputs": {"h": np.tanh(x @ wx.T + bx + h @ wh.T + bh).tolist()}})
+    print(reply, flush=True)
+    if TWICE:
+        time.sleep(0.05)
+        print(reply, flush=True)
+""".replace("NAMES", "'x h_prev weight_ih weight_hh bias_ih bias_hh'.split()")
+
+
+@pytest.mark.parametrize("when", ["True", "count == 0", "count == 1", "count == 2", "count == 60"])
+def test_a_reply_sent_twice_breaks_the_protocol(when):
+    report = spoken_to(sys.executable, "-c", f"print({greeting()!r}, flush=True)" + REPLIES.replace("TWICE", when))
+    (result,) = report.results
+    assert (result.verdict, result.diagnosis, len(result.broken)) == ("fail", None, 1)
+    assert result.broken[0].counterexample.message.startswith("A reply was sent twice.")
+
+
+def test_equal_replies_to_different_requests_are_accepted_without_a_wait():
+    sign = 'import sys\nfor line in sys.stdin: print(\'{"outputs": {"h": %d}}\' % (int(line) > 0), flush=True)'
+    program = command.Program(shlex.join([sys.executable, "-c", sign]), 30)
+    replies = [program.exchange(request, ["h"])["outputs"]["h"] for request in ("-1", "1", "2", "3", "-2", "-3")]
+    program.close()
+    assert (replies, program.repeats_itself) == ([0, 1, 1, 1, 0, 0], False)
+
+
+def test_on_windows_a_command_keeps_its_backslashes(monkeypatch):
+    monkeypatch.setattr(command, "os", SimpleNamespace(name="nt"))
+    assert command.words_of(r"build\rnn.exe --fast") == r"build\rnn.exe --fast"
 
 
 def test_a_program_that_cannot_be_checked_is_an_error():

@@ -7,7 +7,9 @@ import queue
 import shlex
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,47 +28,144 @@ from rnnspec.variants import variant
 
 LARGEST_REPLY = 64 * 2**20
 LEAST_TIME_TO_START = 10
+NOT_FINITE = (None, "NaN", "Infinity", "-Infinity")
+"""All that may stand for a number in a reply."""
+LANDMARKS = 3
+"""So that one is left whose request and reply both differ from those in doubt."""
 
 
 class Refusal(Exception):
     """The program replied with an error."""
 
 
+@dataclass(frozen=True)
+class Exchange:
+    request: str
+    line: bytes
+    outputs: Any
+    error: Any
+
+    def has_same_reply(self, other: "Exchange") -> bool:
+        return (self.outputs, self.error) == (other.outputs, other.error)
+
+
+def words_of(command: str) -> str | list[str]:
+    """What `subprocess` takes. On Windows a program splits its own command line, and backslashes are no escapes."""
+    return command if os.name == "nt" else shlex.split(command) or [""]
+
+
+def _numbers(nested: Any) -> Array:
+    """NumPy alone would also take true, and any string that Python reads as a number."""
+    entries = np.array(nested, dtype=object)
+    flat = entries.ravel()
+    if not set(map(type, flat)) <= {int, float}:
+        for entry in flat:
+            if type(entry) not in (int, float) and entry not in NOT_FINITE:
+                raise ValueError(f"{_short(json.dumps(entry))} stands where a number should.")
+    return entries.astype(np.float64)
+
+
 class Program:
     def __init__(self, command: str, timeout: float) -> None:
         self.command, self.timeout = command, timeout
         self.errors = b""
-        self.lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self.lines: queue.Queue[bytes] = queue.Queue(maxsize=2)
         self.requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self.latest: Exchange | None = None
+        self.landmarks: list[Exchange] = []
+        """The first exchanges whose replies differ."""
+        self.slowest = 0.0
+        self.repeats_itself = False
+        """It was seen to give different requests the same reply, once each."""
         try:
-            words = command if os.name == "nt" else shlex.split(command) or [""]
-            self.process = subprocess.Popen(words, stdin=-1, stdout=-1, stderr=-1)
+            self.process = subprocess.Popen(words_of(command), stdin=-1, stdout=-1, stderr=-1)
         except (OSError, ValueError) as error:
             raise UsageError(f"The command could not be started: {error}") from None
         self.listener = threading.Thread(target=self._listen, daemon=True)
         self.listener.start()
-        threading.Thread(target=self._converse, daemon=True).start()
+        # Threads of their own, since a program that has stopped reading blocks a write as well as a read.
+        threading.Thread(target=self._write, daemon=True).start()
+        threading.Thread(target=self._read, daemon=True).start()
 
     def _listen(self) -> None:
         assert self.process.stderr
         while chunk := os.read(self.process.stderr.fileno(), 65536):
             self.errors = (self.errors + chunk)[-1000:]
 
-    def _converse(self) -> None:
-        # On a thread of its own, since a program that has stopped reading blocks a write as well as a read.
-        assert self.process.stdin and self.process.stdout
-        request: bytes | None = b""
-        while request is not None:
-            with contextlib.suppress(OSError):
-                self.process.stdin.write(request)
-                self.process.stdin.flush()
-            self.lines.put(self.process.stdout.readline(LARGEST_REPLY + 1))
-            request = self.requests.get()
-        with contextlib.suppress(OSError):
-            self.process.stdin.close()
+    def _write(self) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(OSError), self.process.stdin as stdin:
+            while request := self.requests.get():
+                stdin.write(request)
+                stdin.flush()
+
+    def _read(self) -> None:
+        assert self.process.stdout
+        while line := self.process.stdout.readline(LARGEST_REPLY + 1):
+            self.lines.put(line)
+        self.lines.put(b"")
 
     def exchange(self, request: str | None, outputs: Sequence[str] = ()) -> dict[str, Any]:
         """The reply to `request`, with these outputs as arrays; or the greeting."""
+        if request is None:
+            line, greeting = self._next_object(None)
+            if "rnnspec" not in greeting:
+                raise self._broken('The greeting lacks the key "rnnspec".', request, line)
+            return greeting
+        current = self._ask(request)
+        self._keep_in_step(current)
+        if current.error is not None:
+            return {"error": current.error}
+        return {"outputs": {name: self._array(current, name) for name in outputs}}
+
+    def _ask(self, request: str) -> Exchange:
+        started = time.monotonic()
+        line, reply = self._next_object(request)
+        self.slowest = max(self.slowest, time.monotonic() - started)
+        if reply.get("error") is None and not isinstance(reply.get("outputs"), dict):
+            raise self._broken('The reply has neither an object "outputs" nor an "error".', request, line)
+        return Exchange(request, line, reply.get("outputs"), reply.get("error"))
+
+    def _array(self, exchange: Exchange, name: str) -> Array:
+        problem = f"The reply has no array of numbers called {name!r}."
+        if name not in exchange.outputs:
+            raise self._broken(problem, exchange.request, exchange.line)
+        try:
+            return _numbers(exchange.outputs[name])
+        except (ValueError, OverflowError) as error:
+            raise self._broken(f"{problem} {error}", exchange.request, exchange.line) from None
+
+    def _keep_in_step(self, current: Exchange) -> None:
+        """A reply's second copy is read as the answer to the next request, however late it comes."""
+        previous, self.latest = self.latest, current
+        if previous and current.has_same_reply(previous) and current.request != previous.request:
+            self._refuse_spare_reply(previous, current)
+        if len(self.landmarks) < LANDMARKS and not any(map(current.has_same_reply, self.landmarks)):
+            self.landmarks.append(current)
+
+    def _refuse_spare_reply(self, previous: Exchange, current: Exchange) -> None:
+        if self.repeats_itself or self._gives_a_known_answer(current):
+            return
+        try:
+            line = self.lines.get(timeout=min(self.timeout, 1 + 5 * self.slowest))
+        except queue.Empty:
+            self.repeats_itself = True
+            return
+        if line:
+            problem = "A reply was sent twice. The protocol allows one line for each request."
+            raise self._broken(problem, previous.request, current.line)
+        self.lines.put(line)  # The program has ended, which the next request will report.
+
+    def _gives_a_known_answer(self, doubted: Exchange) -> bool:
+        """Right programs repeat replies too, as when they saturate. This shows them to be in step without a wait."""
+        for landmark in self.landmarks:
+            if landmark.request != doubted.request and not landmark.has_same_reply(doubted):
+                self.latest = self._ask(landmark.request)
+                return self.latest.has_same_reply(landmark)
+        return False
+
+    def _next_object(self, request: str | None) -> tuple[bytes, dict[str, Any]]:
+        """Send the request, if any, and read a line."""
         what, wait = ("reply", self.timeout) if request else ("greeting", max(self.timeout, LEAST_TIME_TO_START))
         if request:
             self.requests.put(request.encode() + b"\n")
@@ -91,18 +190,7 @@ class Program:
             raise self._broken(f"The {what} is not JSON: {error}.", request, line) from None
         if not isinstance(reply, dict):
             raise self._broken(f"The {what} is not a JSON object.", request, line)
-        if not request and "rnnspec" not in reply:
-            raise self._broken('The greeting lacks the key "rnnspec".', request, line)
-        if request and reply.get("error") is None:
-            if not isinstance(reply.get("outputs"), dict):
-                raise self._broken('The reply has neither an object "outputs" nor an "error".', request, line)
-            for name in outputs:
-                try:
-                    # NumPy reads "NaN", "Infinity" and null as the protocol means them.
-                    reply["outputs"][name] = np.array(reply["outputs"][name], dtype=np.float64)
-                except (KeyError, TypeError, ValueError, OverflowError):
-                    raise self._broken(f"The reply has no array of numbers called {name!r}.", request, line) from None
-        return reply
+        return line, reply
 
     def _broken(self, problem: str, request: str | None, line: bytes) -> Fatal:
         self.process.kill()
@@ -151,11 +239,11 @@ class Command(Subject):
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
         head = json.loads(self.request({}, case))
         return [
-            "import json, shlex, subprocess",
+            "import json, subprocess",
             f"request = {head}",
             *(f"request['inputs'][{name!r}] = {code}" for name, code in arguments.items()),
             "line = json.dumps(request).replace('NaN', '\"NaN\"') + '\\n'",
-            f"words = shlex.split({self.program.command!r})",
+            f"words = {words_of(self.program.command)!r}",
             "ran = subprocess.run(words, input=line, stdout=subprocess.PIPE, text=True)",
             "result = json.loads(ran.stdout.splitlines()[1])['outputs']",
         ]

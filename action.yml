@@ -23,6 +23,15 @@ inputs:
   activation-error:
     description: An absolute error allowed in tanh and sigmoid.
     default: ""
+  require:
+    description: Rules that must run, such as "lengths", separated by spaces, commas or lines.
+    default: ""
+  timeout:
+    description: Seconds allowed for each call.
+    default: ""
+  like:
+    description: A solution. Each file or subfolder of the targets must supply its functions.
+    default: ""
   json:
     description: A file to write the JSON report to.
     default: ""
@@ -58,21 +67,21 @@ runs:
         PROFILE: ${{ inputs.profile }}
         SEED: ${{ inputs.seed }}
         ACTIVATION_ERROR: ${{ inputs.activation-error }}
+        REQUIRE: ${{ inputs.require }}
+        TIMEOUT: ${{ inputs.timeout }}
+        LIKE: ${{ inputs.like }}
         JSON: ${{ inputs.json }}
         JUNIT: ${{ inputs.junit }}
       run: |
-        summary="$RUNNER_TEMP/rnnspec-summary.md"
-        : > "$summary"
-        words=(check --annotate "--markdown=$summary")
+        words=(check --annotate "--markdown=$GITHUB_STEP_SUMMARY")
         for option in "command=$COMMAND" "variant=$VARIANT" "dtype=$DTYPE" "profile=$PROFILE" "seed=$SEED" \
-            "activation-error=$ACTIVATION_ERROR" "json=$JSON" "junit=$JUNIT"; do
+            "activation-error=$ACTIVATION_ERROR" "timeout=$TIMEOUT" "like=$LIKE" "json=$JSON" "junit=$JUNIT"; do
           if [ -n "${option#*=}" ]; then words+=("--$option"); fi
         done
+        set -o noglob
+        for rule in ${REQUIRE//,/ }; do words+=("--require=$rule"); done
         words+=(--)
         while read -r target; do
           if [ -n "$target" ]; then words+=("$target"); fi
         done <<< "$TARGETS"
-        status=0
-        python -P -m rnnspec "${words[@]}" || status=$?
-        cat "$summary" >> "$GITHUB_STEP_SUMMARY"
-        exit "$status"
+        python -P -m rnnspec "${words[@]}"

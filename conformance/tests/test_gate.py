@@ -1,5 +1,6 @@
 """`[tool.rnnspec]`, known failures, and the workflows that run them."""
 
+import json
 import shutil
 import sys
 import sysconfig
@@ -193,3 +194,7 @@ def test_the_action_s_own_commands(workspace, fresh_python):
     assert run(check, variant="misspelt").status == 2
     headings = [line for line in summary.read_text().splitlines() if line.startswith(("earlier", "## "))]
     assert headings == ["earlier", "## rnnspec: 1 pass (seed 0)", "## rnnspec: 1 fail, 1 pass (seed 3)"]
+    marked = run(check, targets="src", like="right.py", timeout="7", require="formula, saturation\n", json="out.json")
+    settings = json.loads(workspace.read("out.json"))["settings"]
+    assert (marked.status, settings["timeout"], settings["require"]) == (1, 7, ["formula", "saturation"])
+    assert "absent.py" in run(check, targets="src", like="absent.py").err

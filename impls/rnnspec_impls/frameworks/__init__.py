@@ -28,10 +28,10 @@ class Declaration(TypedDict, total=False):
 
 
 def declares(**facts: Unpack[Declaration]) -> Callable[[Function], Function]:
-    """Attach `facts` to a function as its `rnnspec` attribute."""
+    """Add `facts` to a function's `rnnspec` attribute. A key that is given again takes its new value."""
 
     def attach(function: Function) -> Function:
-        vars(function)["rnnspec"] = facts
+        vars(function)["rnnspec"] = {**getattr(function, "rnnspec", {}), **facts}
         return function
 
     return attach

@@ -1,5 +1,7 @@
 """The standard's `layer` on any runtime with ONNX's `Backend` interface."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
@@ -31,15 +33,25 @@ class Graph(NamedTuple):
     attributes: tuple[tuple[str, Any], ...]
 
 
+def _silence_telemetry() -> None:
+    """Any back end may be built on ONNX Runtime, which reads a variable as it starts, and on Windows needs a call."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    if disable := getattr(sys.modules.get("onnxruntime"), "disable_telemetry_events", None):
+        disable()
+
+
 def adapt(backend: Backend) -> Callable[..., Outputs]:
     """A `layer` function that runs on `backend`: any object or module with `prepare(model).run(inputs)`.
 
     It declares float32 alone. Apply `declares` to the result to say more.
     """
+    _silence_telemetry()
 
     @lru_cache(maxsize=256)
     def prepare(graph: Graph) -> Prepared:
-        return backend.prepare(_model(graph))
+        prepared = backend.prepare(_model(graph))
+        _silence_telemetry()  # Again, for a back end that imports its runtime only now.
+        return prepared
 
     @declares(dtypes=["float32"])
     def layer(

@@ -1,4 +1,4 @@
-"""`rnnspec.check`."""
+"""`rnnspec.check` and `rnnspec.assert_conforms`."""
 
 import platform
 from collections.abc import Sequence
@@ -13,16 +13,14 @@ from rnnspec.settings import Settings
 
 def report_of(results: Sequence[Result], settings: Settings) -> Report:
     versions = {name: metadata.version(name) for name in ("rnnspec", "numpy", "hypothesis")}
-    chosen = {name: value for name, value in asdict(settings).items() if name != "rules"}
+    chosen = {name: value for name, value in asdict(settings).items() if name not in ("rules", "known")}
     chosen["require"] = list(settings.require)
     return Report(tuple(results), chosen, {**versions, "python": platform.python_version()})
 
 
 def unmet(results: Sequence[Result], required: Sequence[str]) -> list[Result]:
     """An error for each required rule that applies to nothing that was checked."""
-    if not all(result.verdict == "pass" for result in results):
-        return []
-    ran = {rule.id for result in results for rule in result.rules if rule.status == "pass"}
+    ran = {rule.id for result in results for rule in result.rules if rule.status in ("pass", "fail")}
     message = "This rule is required, and applies to nothing that was checked."
     return [Result(rule, None, None, "error", message=message) for rule in dict.fromkeys(required) if rule not in ran]
 
@@ -57,3 +55,23 @@ def check(
     settings = Settings(variant, dtype, seed, profile, timeout, activation_error, tuple(require))
     results = results_of(target, settings)
     return report_of(results + unmet(results, require), settings)
+
+
+def assert_conforms(target: Any, **settings: Any) -> Report:
+    """Check an implementation, and raise unless it passes. Use it in a test, or in a notebook that is graded.
+
+    Args:
+        target: Anything that `rnnspec.check` takes.
+        **settings: As for `rnnspec.check`.
+
+    Returns:
+        The report of a pass.
+
+    Raises:
+        AssertionError: With the printed report, for any other verdict.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line, not this one.
+    report = check(target, **settings)
+    if not report:
+        raise AssertionError(str(report))
+    return report

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from rnnspec import gate
@@ -23,6 +24,8 @@ def check(arguments: argparse.Namespace) -> int:
         raise UsageError("Nothing to check. Name a target, such as a file, or list targets in [tool.rnnspec].")
     given = {name: getattr(arguments, name) for name in (key.replace("-", "_") for key in gate.SETTINGS)}
     settings = Settings(**config.settings | {name: value for name, value in given.items() if value is not None})
+    required = tuple(dict.fromkeys([*config.settings.get("require", ()), *settings.require]))
+    settings = replace(settings, require=required, known=tuple(entry.rule for entry in config.known))
     base = config.folder if bare else Path()
     like = os.path.abspath(arguments.like) if bare and arguments.like else arguments.like
     notices: list[str] = []
@@ -33,7 +36,7 @@ def check(arguments: argparse.Namespace) -> int:
         # A folder made ready for feedback, inside the class's folder, is nobody's submission.
         written = os.path.abspath(arguments.feedback)
         results = [each for each in results if each.file or os.path.abspath(base / each.target) != written] or results
-    results += unmet(results, settings.require if bare else arguments.require or ())
+    results += unmet(results, settings.require)
     report = report_of(
         gate.apply(config, results, base, None if bare else [*targets, *filter(None, [command])]), settings
     )

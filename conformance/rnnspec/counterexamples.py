@@ -37,7 +37,10 @@ def _inputs(arguments: Arguments, case: Case, trial: Trial) -> dict[str, str]:
     shown: dict[str, str] = {}
     for name, value in arguments.items():
         shown |= {name + path: _shown(leaf) for path, leaf in leaves(value, value) or [("", value)]}
-    return shown | {name: repr(value) for name, value in case.options.differences(trial.subject.options).items()}
+    options = case.options.differences(trial.subject.options)
+    # This convention may have been settled since the case was made, and it is no argument.
+    options.pop("clip_cell", None)
+    return shown | {name: repr(value) for name, value in options.items()}
 
 
 def _exception(broken: Broken, error: BaseException, arguments: Arguments) -> str:

@@ -61,6 +61,9 @@ class Source:
             return {**SIZES, "N": 6}
         return dict(zip("TNDHO", self.random.permutation([2, 3, 4, 5, 6]).tolist()))
 
+    def one_size_at_1(self) -> list[Sizes]:
+        return [{size: 1} for size in self.subject.variant.page.largest]
+
     def drawn(self, count: int) -> Iterator[tuple[dict[str, int], Recipe]]:
         for recipe in self.some(recipes(self.seed, 24)[1 : count + 1]):
             yield dict(zip("TNDHO", recipe.sizes)), recipe

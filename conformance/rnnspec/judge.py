@@ -8,14 +8,18 @@ from importlib import metadata
 
 from rnnspec.counterexamples import describe
 from rnnspec.diagnosis.causes import Failure, Finding, diagnose
+from rnnspec.diagnosis.randomness import RANDOM
+from rnnspec.excuses import run_the_rest
+from rnnspec.obstacles import Obstacle
 from rnnspec.report import Result
-from rnnspec.rules import OTHER_CELL, RULES
-from rnnspec.runs import BLOCKED, Run, start
+from rnnspec.rules import RULES
+from rnnspec.runs import Run, start
 from rnnspec.settings import Settings
 from rnnspec.shrinking import shrink
 from rnnspec.targets.errors import missing_package
 from rnnspec.targets.subjects import Subject
 from rnnspec.trials import Broken
+from rnnspec.uncovered import uncovered
 
 
 def _meets_float64(run: Run, settings: Settings) -> bool:
@@ -34,11 +38,13 @@ def _meets_float64(run: Run, settings: Settings) -> bool:
     return not higher.failures
 
 
-def _require(run: Run, rules: Sequence[str]) -> None:
-    for rule in run.results.keys() & set(rules):
-        result = run.results[rule]
-        if result.status in ("unsupported", "skipped") and result.note not in (BLOCKED, OTHER_CELL):
-            run.results[rule] = replace(result, status="fail", note=f"required, but {result.note}")
+def _require(run: Run, required: Sequence[str]) -> list[str]:
+    """Fail each required rule that did not run, and return those."""
+    not_run = [rule for rule, result in run.results.items() if result.status in ("unsupported", "skipped")]
+    unmet = [rule for rule in not_run if rule in required and run.obstacles.get(rule) is not Obstacle.OTHER_CELL]
+    for rule in unmet:
+        run.results[rule] = replace(run.results[rule], status="fail", note=f"required, but {run.results[rule].note}")
+    return unmet
 
 
 def _notes(subject: Subject) -> tuple[str, ...]:
@@ -65,12 +71,16 @@ def _explain(run: Run, imports: list[str]) -> Finding:
     if not run.ended:
         with suppress(Broken):
             finding = diagnose(trial, run.source, failures, run.applicable)
-    if finding.rule in run.results and run.results[finding.rule].note == BLOCKED and not run.trial.subject.pulse.dead:
+    if finding.rule and finding.rule in run.stopped_by(Obstacle.BLOCKED) and not run.trial.subject.pulse.dead:
         run.run(finding.rule)
         shrink_the_rest()
     order = sorted(failures, key=lambda rule: (failures[rule].shrunk.kind != "fatal", rule != finding.rule))
     for rule in order:
-        run.results[rule] = replace(run.results[rule], counterexample=describe(trial, failures[rule].shrunk, imports))
+        broken = failures[rule].shrunk
+        if finding.random and broken.got is not None:
+            # A property's own sentence would blame earlier calls, or other rows.
+            broken = replace(broken, message=RANDOM)
+        run.results[rule] = replace(run.results[rule], counterexample=describe(trial, broken, imports))
     run.results = {rule: run.results[rule] for rule in [*order, *run.results]}
     return finding
 
@@ -97,14 +107,18 @@ def judge(subject: Subject, settings: Settings, target: str, imports: list[str])
     for rule, refusal in run.refusals.items():
         if not isinstance(refusal.error, NotImplementedError):
             run.results[rule] = replace(run.results[rule], counterexample=describe(run.trial, refusal, imports))
-    _require(run, settings.require)
     finding = _explain(run, imports) if run.failures else Finding()
-    result = replace(result, diagnosis=finding.cause, observed=finding.observed, notes=_notes(subject))
+    if run.failures.keys() & set(settings.known):
+        result = replace(result, inexcusable=run_the_rest(run, finding.near_miss, imports))
+    if unmet := _require(run, settings.require):
+        result = replace(result, inexcusable=result.inexcusable or f"the required rule {unmet[0]} did not run")
+    result = replace(result, diagnosis=finding.cause, observed=finding.observed)
+    result = replace(result, notes=(*_notes(subject), *run.notes), uncovered=() if run.ended else uncovered(run))
     result = replace(result, cases=len(run.trial.judged), rules=tuple(run.results.values()))
     if allowed := settings.activation_error:
         result = replace(result, activation_error=allowed, largest_error=float(run.trial.largest_error))
-    if stub := run.stub:
-        return replace(result, verdict="unfinished", message=stub.message or "It raises NotImplementedError.")
+    if run.stub:
+        return replace(result, verdict="unfinished", message=run.stub)
     if result.broken:
         return replace(result, verdict="fail")
     return replace(result, verdict="pass", precision=None if "four-decimals" in page.rules else dtype)

@@ -18,6 +18,8 @@ ACTIVATIONS: dict[str, list[tuple[str, ...]]] = {
     "lstm": [("tanh", "sigmoid", "sigmoid"), ("sigmoid", "relu", "relu"), ("sigmoid", "tanh", "relu")],
 }
 ONLY_FOR = {"relu": "rnn", "reset": "gru"}
+LEAST_WITH_EFFECT = {"T": 2, "N": 2, "D": 1, "H": 1}
+"""With one step or one row, an option such as `reverse` or `lengths` changes nothing."""
 
 
 def choices(rule: str, base: Options, supported: list[str]) -> list[dict[str, Any]]:
@@ -49,14 +51,26 @@ def smallest(source: Source, rule: str) -> Case:
     return source.case([ORDINARY], 1, dict.fromkeys("TNDHO", 1), **choices(rule, source.subject.options, [])[0])
 
 
+def in_effect(source: Source, rule: str, sizes: Sizes) -> Case:
+    """One call at which the option makes a difference. Its lengths, if it has any, are uneven."""
+    case = source.case([ORDINARY], 1, sizes, **choices(rule, source.subject.options, [])[0])
+    if lengths := case.options.lengths:
+        uneven = (lengths[0], *(case.sizes["T"] for _ in lengths[1:]))
+        return replace(case, options=replace(case.options, lengths=uneven))
+    return case
+
+
 def with_option(source: Source, rule: str) -> Iterator[Case]:
-    for chosen in source.some(choices(rule, source.subject.options, source.supported), 2):
-        shapes: list[Sizes] = [{}, dict.fromkeys("TNDH", 3), {"N": 1}, {"T": 1}, {"N": 9, "T": 3}]
+    values = choices(rule, source.subject.options, source.supported)
+    for chosen in source.some(values, 2):
+        shapes: list[Sizes] = [{}, dict.fromkeys("TNDH", 3), {"N": 9, "T": 3}]
         for sizes in source.some(shapes):
             yield from paddings(source.case([ORDINARY, STRONG, SPARSE], 3, sizes, **chosen))
         if not source.sparing and not source.quick:
             yield source.case([CONTRACTIVE], 1, {"T": 18, "N": 17, "H": 33}, **chosen)
             yield source.case([SPARSE], 1, {"T": 2, "N": 3, "H": 129}, **chosen)
+    if not source.sparing:
+        yield from (source.case([ORDINARY], 2, sizes, **values[0]) for sizes in source.one_size_at_1())
 
 
 def paddings(case: Case) -> Iterator[Case]:

@@ -25,7 +25,8 @@ class Options:
     # Conventions: a subject states them, and no rule varies them.
     update: str = "keeps-old"
     padding: str = "zero"
-    clip_cell: bool = False
+    clip_cell: bool | None = None
+    """None if the subject does not say. It is then tried as False, and failing that as True."""
 
     @property
     def directions(self) -> int:

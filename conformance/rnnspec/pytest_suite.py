@@ -5,27 +5,34 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from rnnspec import pages
+from rnnspec.api import unmet
 from rnnspec.checking import results_of
+from rnnspec.known_failures import KnownFailure, known_failure, marked
 from rnnspec.report import Result
 from rnnspec.reports.text import details
-from rnnspec.settings import Settings, UsageError, one_of
+from rnnspec.settings import Settings, UsageError
 
 
-def suite(target: Any, *, known_failures: Mapping[str, str] | None = None, **settings: Any) -> Callable[..., None]:
+def _entry(rule: str, given: str | Mapping[str, str]) -> KnownFailure:
+    keys = dict(given) if isinstance(given, Mapping) else {"reason": given}
+    return known_failure({**keys, "target": "the suite's target", "rule": rule})
+
+
+def suite(
+    target: Any, *, known_failures: Mapping[str, str | Mapping[str, str]] | None = None, **settings: Any
+) -> Callable[..., None]:
     """Make a test function with one pytest item for each rule: `test_cell = rnnspec.suite(my_cell)`.
 
     Args:
         target: Anything that `rnnspec.check` takes.
-        known_failures: A reason for each rule that is expected to fail. One that passes fails the item, as stale.
+        known_failures: For each rule that is expected to fail, a reason, or a dict with a `reason` and a `cause` that
+            the diagnosis must contain. A rule that passes fails its item, as stale.
         **settings: As for `rnnspec.check`.
     """
     import pytest
 
-    known: Mapping[str, str] = known_failures or {}
-    for rule in known:
-        one_of("rule", rule, pages.rules())
-    chosen = Settings(**settings)
+    known = {rule: _entry(rule, given) for rule, given in (known_failures or {}).items()}
+    chosen = Settings(**settings, known=tuple(known))
     planned = results_of(target, chosen, dry=True)
     unused = {*known, *chosen.require} - {rule.id for result in planned for rule in result.rules}
     if unused and all(result.rules for result in planned):
@@ -33,7 +40,7 @@ def suite(target: Any, *, known_failures: Mapping[str, str] | None = None, **set
 
     @cache
     def results() -> Sequence[Result]:
-        return results_of(target, chosen)
+        return [marked(result, list(known.values())) for result in results_of(target, chosen)]
 
     items = []
     for result in planned:
@@ -47,13 +54,15 @@ def suite(target: Any, *, known_failures: Mapping[str, str] | None = None, **set
         if outcome is None or result.verdict == "error":
             pytest.fail("\n".join(details(result)), pytrace=False)
         if outcome.status == "fail":
-            if rule in known:
-                pytest.xfail(known[outcome.id])
+            if outcome.known is not None:
+                pytest.xfail(outcome.known)
             pytest.fail("\n".join(details(replace(result, rules=(outcome,)))), pytrace=False)
+        if rule in chosen.require and (errors := unmet(results(), [rule])):
+            pytest.fail(str(errors[0].message), pytrace=False)
         if outcome.status != "pass":
             pytest.skip(f"{outcome.status}: {outcome.note}")
-        if rule in known and not any(each.id == rule for other in results() for each in other.broken):
-            pytest.fail(f"{rule} now passes, so its known failure is stale: {known[outcome.id]}", pytrace=False)
+        if outcome in result.stale and not any(known[rule].is_broken_in(other) for other in results()):
+            pytest.fail(f"{rule} now passes, so its known failure is stale: {outcome.known}", pytrace=False)
 
     parametrised: Callable[..., None] = pytest.mark.parametrize(("name", "rule"), items)(test)
     return staticmethod(parametrised)  # So that it can also stand in a test class.

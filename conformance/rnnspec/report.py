@@ -33,10 +33,12 @@ class RuleResult:
     """`pass`, `fail`, `unsupported` (the implementation refused the option) or `skipped`."""
     cases: int = 0
     note: str | None = None
-    """Why the rule did not run."""
+    """Why the rule did not run, or why some of its cases were refused."""
     counterexample: Counterexample | None = None
     known: str | None = None
     """The reason given for listing this as a known failure. With the status `pass`, the entry is stale."""
+    against_near_miss: bool = False
+    """It was judged with a known failure's near miss in the formula's place."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Result:
     """Of the packages that the implementation declares."""
     uncovered: tuple[str, ...] = ()
     """What the verdict says nothing about, each in a few words, such as `gradients`."""
+    inexcusable: str | None = None
+    """Why a known failure cannot excuse it, where one names a rule that it breaks."""
 
     @property
     def name(self) -> str:
@@ -95,7 +99,7 @@ class Result:
     @property
     def excused(self) -> bool:
         """It fails, but only in ways that are listed as known."""
-        return bool(self.broken) and all(rule.known is not None for rule in self.broken)
+        return self.verdict == "fail" and bool(self.broken) and all(rule.known is not None for rule in self.broken)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Result:

@@ -11,14 +11,13 @@ from rnnspec import option_cases, properties, regimes
 from rnnspec.balls import Ball
 from rnnspec.cases import Case, Sizes
 from rnnspec.inputs import LADDER, Source
+from rnnspec.obstacles import Obstacle
 from rnnspec.regimes import ORDINARY, SPARSE, Regime
 from rnnspec.targets.subjects import OPTION_RULES
 from rnnspec.trials import Trial
 from rnnspec.variants import published
 
 Cases = Callable[[Source], Iterator[Case]]
-NO_OPTION = "its binding has no such option"
-OTHER_CELL = "it is for another kind of cell"
 PRINTED = 5e-9
 """Published values have 8 decimals."""
 
@@ -27,7 +26,7 @@ PRINTED = 5e-9
 class Rule:
     cases: Cases
     holds: Callable[[Trial, Case], None] = properties.matches
-    obstacle: Callable[[Source], str | None] = lambda source: None
+    obstacle: Callable[[Source], Obstacle | None] = lambda source: None
     """Why the rule cannot be tried on a subject, if it cannot."""
     shrinks: bool = True
 
@@ -42,8 +41,7 @@ def _small(*kinds: Regime, calls: int = 8, shapes: Sequence[Sizes] = ({}, {}, {}
 
 
 def _edges(source: Source) -> Sequence[Sizes]:
-    ones = [{size: 1} for size in source.subject.variant.page.largest]
-    return source.some([{}, EQUAL, ONES, *ones], 3)
+    return source.some([{}, EQUAL, ONES, *source.one_size_at_1()], 3)
 
 
 def _varied(source: Source) -> Iterator[Case]:
@@ -52,6 +50,8 @@ def _varied(source: Source) -> Iterator[Case]:
     shapes = [*_edges(source)[1:], *(sizes for sizes, _ in source.drawn(23))]
     for at, sizes in enumerate(shapes):
         yield source.case([regimes.VARIED[(2 * at + step) % len(regimes.VARIED)] for step in range(2)], 32, sizes)
+    # However few shapes are tried, each size is 1 in one of them.
+    yield from (source.case([ORDINARY], 2, sizes) for sizes in source.one_size_at_1() if sizes not in shapes)
 
 
 def _shapes(source: Source) -> Iterator[Case]:
@@ -127,65 +127,65 @@ def _autograd(source: Source) -> Iterator[Case]:
     yield source.case([regimes.LOSSLESS], 1, {"T": 70}, part)
 
 
-def _needs_published(source: Source) -> str | None:
+def _needs_published(source: Source) -> Obstacle | None:
     if source.subject.options.cell not in ("rnn", source.subject.variant.name.removesuffix("-cell")):
-        return OTHER_CELL
-    return None if next(_published(source), None) else "they have sizes or arrays that it does not take"
+        return Obstacle.OTHER_CELL
+    return None if next(_published(source), None) else Obstacle.OTHER_SIZES
 
 
-def _needs_rows(source: Source) -> str | None:
-    return "it takes a fixed number of rows" if source.smallest("N") > 1 else _needs_batch(source)
+def _needs_rows(source: Source) -> Obstacle | None:
+    return Obstacle.FIXED_ROWS if source.smallest("N") > 1 else _needs_batch(source)
 
 
-def _needs_batch(source: Source) -> str | None:
-    return "it takes one row at a time" if source.largest("N") == 1 else None
+def _needs_batch(source: Source) -> Obstacle | None:
+    return Obstacle.ONE_ROW if source.largest("N") == 1 else None
 
 
-def _needs_lists(source: Source) -> str | None:
-    return None if source.subject.abilities.lists else "it does not take lists"
+def _needs_lists(source: Source) -> Obstacle | None:
+    return None if source.subject.abilities.lists else Obstacle.NO_LISTS
 
 
-def _needs_module(source: Source) -> str | None:
+def _needs_module(source: Source) -> Obstacle | None:
     subject = source.subject
     if subject.abilities.autograd:
         return None
     plain = subject.abilities.packages == ("torch",) and subject.options.cell == "rnn"
     hidden = subject.variant.named("output")[0] not in subject.abilities.outputs
-    return "it does not return every state" if plain and hidden else "it is not a plain torch module"
+    return Obstacle.HIDDEN_STATES if plain and hidden else Obstacle.NOT_A_MODULE
 
 
-def _needs_objects(source: Source) -> str | None:
-    return "it cannot be seen from outside a process" if source.subject.abilities.external else None
+def _needs_objects(source: Source) -> Obstacle | None:
+    return Obstacle.EXTERNAL if source.subject.abilities.external else None
 
 
-def _needs_state(source: Source) -> str | None:
+def _needs_state(source: Source) -> Obstacle | None:
     states = source.subject.variant.named("state")
-    return "its state always starts at zero" if set(states) & set(source.subject.abilities.zeros) else None
+    return Obstacle.ZERO_STATE if set(states) & set(source.subject.abilities.zeros) else None
 
 
-def _needs_chunks(source: Source) -> str | None:
+def _needs_chunks(source: Source) -> Obstacle | None:
     outputs = set(source.subject.abilities.outputs)
     if not outputs & {"y", "h_n"} or (source.subject.options.cell == "lstm" and "c_n" not in outputs):
-        return "it does not return its final state"
-    return _needs_state(source) or ("its number of steps is fixed" if source.smallest("T") > 1 else None)
+        return Obstacle.NO_FINAL_STATE
+    return _needs_state(source) or (Obstacle.FIXED_STEPS if source.smallest("T") > 1 else None)
 
 
-def _needs_cell(*cells: str) -> Callable[[Source], str | None]:
-    return lambda source: None if source.subject.options.cell in cells else OTHER_CELL
+def _needs_cell(*cells: str) -> Callable[[Source], Obstacle | None]:
+    return lambda source: None if source.subject.options.cell in cells else Obstacle.OTHER_CELL
 
 
-def _needs_option(rule: str, source: Source) -> str | None:
+def _needs_option(rule: str, source: Source) -> Obstacle | None:
     if rule in option_cases.ONLY_FOR and (other := _needs_cell(option_cases.ONLY_FOR[rule])(source)):
         return other
     if rule in source.subject.abilities.options:
         return None
-    return NO_OPTION if "T" in source.subject.variant.page.largest else "it is a cell without this option"
+    return Obstacle.NO_OPTION if "T" in source.subject.variant.page.largest else Obstacle.CELL_WITHOUT_OPTION
 
 
-def _needs_options(source: Source) -> str | None:
+def _needs_options(source: Source) -> Obstacle | None:
     if not source.subject.abilities.options:
-        return NO_OPTION
-    return None if source.supported[1:] else "fewer than two options pass"
+        return Obstacle.NO_OPTION
+    return None if source.supported[1:] else Obstacle.FEW_OPTIONS
 
 
 NO_BIAS = Regime(bias=0)

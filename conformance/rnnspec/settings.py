@@ -35,6 +35,8 @@ class Settings:
     """Rules that must run. Without this, one that the implementation does not support is only listed."""
     rules: tuple[str, ...] | None = None
     """Run only these rules."""
+    known: Sequence[str] = ()
+    """The rules that known failures name. When one fails, the rules that it blocks are still run."""
 
     def __post_init__(self) -> None:
         if self.variant is not None:

@@ -36,6 +36,8 @@ class Broken(Exception):
     """Calls that must come before and after this one to show the failure."""
     changed: str | None = None
     """The argument that the call changed."""
+    gave_others: bool = False
+    """One output is None, and others are not."""
 
 
 @dataclass
@@ -69,8 +71,10 @@ class Trial:
         for index, (_, _, result) in enumerate(self.calls(case, saved)):
             try:
                 reads.append(reader.read(result))
-            except (Unfinished, Unreadable) as error:
-                raise Broken("stub" if isinstance(error, Unfinished) else "shape", str(error), case, index) from None
+            except Unfinished as error:
+                raise Broken("stub", str(error), case, index, gave_others=error.gave_others) from None
+            except Unreadable as error:
+                raise Broken("shape", str(error), case, index) from None
         return saved | reader.assemble(reads)
 
     def balls(self, case: Case, outputs: Outputs, exact: bool = True) -> dict[str, Ball]:

@@ -10,6 +10,7 @@ import torch
 
 import rnnspec
 from rnnspec.cli import main
+from rnnspec_impls import numpy as reference
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = json.loads((ROOT / "docs" / "matrix.json").read_text())["frameworks"]
@@ -83,6 +84,25 @@ def test_an_accident_under_an_option_is_not_a_refusal():
 
     (result,) = rnnspec.check(Typo, profile="quick").results
     assert result.broken[0].id == "bidirectional"
+
+
+def test_a_module_may_refuse_packed_input_with_batch_first():
+    class Own(torch.nn.GRU):
+        def forward(self, x, hx=None):
+            if self.batch_first and isinstance(x, torch.nn.utils.rnn.PackedSequence):
+                raise ValueError("packed input must be time-major")
+            return super().forward(x, hx)
+
+    (result,) = rnnspec.check(Own).results
+    assert result.verdict == "pass" and "some combinations of options" in result.uncovered
+
+
+def test_a_back_end_that_lacks_an_output_fails():
+    def layer(x, units, *, cell):
+        outputs = dict(zip(["y", "h_n"], reference.layer(x, units, cell=cell)))
+        return outputs["y"], outputs["h_n"], outputs["c_n"] if cell == "lstm" else None
+
+    assert [result.verdict for result in rnnspec.check(layer, profile="quick").results] == ["pass", "pass", "fail"]
 
 
 BACKENDS = {

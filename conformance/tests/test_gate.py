@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from rnnspec import gate
+from rnnspec.known_failures import KnownFailure
 from rnnspec.report import Report, Result, RuleResult
 from workspace import MUTATES, RIGHT, ROOT, WRONG
 
@@ -34,6 +35,7 @@ def config(*lines, known=(), rule="inputs-unchanged"):
         (config("known-failures = ['formula']"), "needs a target, a rule and a reason"),
         (config("known-failures = [{target = 'a.py', rule = 'formula', reason = ' '}]"), "a rule and a reason"),
         (config("known-failures = [{target = 'a.py', rules = 'formula'}]"), "Did you mean 'rule'?"),
+        (config("known-failures = [{target = 'a', rule = 'clip', reason = 'b', cause = 1}]"), "must be text"),
         (config(known=["a.py"], rule="formulas"), "Did you mean 'formula'?"),
     ],
 )
@@ -85,7 +87,7 @@ def test_what_a_known_failure_covers(workspace, target, statuses, status):
         Result("src/a.py", symbol, "layer", "fail" if each == "fail" else "pass", rules=(RuleResult("clip", each),))
         for symbol, each in zip("fg", statuses.split())
     ]
-    listed = gate.Config(folder, known=(gate.KnownFailure(target, "clip", "a reason"),))
+    listed = gate.Config(folder, known=(KnownFailure(target, "clip", "a reason"),))
     assert Report(tuple(gate.apply(listed, results, folder, typed=None)), {}, {}).exit_status == status
 
 
@@ -97,8 +99,36 @@ def test_a_known_failure_is_stale_only_if_all_that_it_covers_was_checked(workspa
 def test_a_required_rule_must_run_somewhere(workspace):
     workspace.write({"a.py": RIGHT} | config("targets = ['a.py']", "require = ['lengths']"))
     assert workspace.check().verdicts == {"a.py": "pass", "lengths": "error"}
-    assert workspace.check("a.py").status == 0
-    assert workspace.check("a.py", "--require", "clip").status == 2
+    typed = workspace.check("a.py", "--require", "clip")
+    assert typed.verdicts == {"a.py": "pass", "lengths": "error", "clip": "error"}
+
+
+def test_a_required_rule_must_run_beside_a_known_failure(workspace):
+    workspace.write({"a.py": MUTATES} | config("targets = ['a.py']", "require = ['lengths']", known=["a.py"]))
+    assert workspace.check().status == 2
+
+
+def test_a_known_failure_names_a_file_as_the_file_system_does(workspace):
+    folder = workspace.write({"src/a.py": ""}).folder
+    if not (folder / "SRC").exists():
+        (folder / "SRC").symlink_to("src")
+    failed = Result("src/a.py", "f", "layer", "fail", rules=(RuleResult("clip", "fail"),))
+    for target in ("SRC", "SRC/a.py", "SRC/a.py:f"):
+        listed = gate.Config(folder, known=(KnownFailure(target, "clip", "a reason"),))
+        assert [result.excused for result in gate.apply(listed, [failed], folder, typed=None)] == [True]
+
+
+def test_an_entry_for_a_file_excuses_neither_a_stub_nor_a_crash(workspace):
+    more = """
+def gru_cell(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+    raise NotImplementedError
+def lstm_cell(x, h_prev, c_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+    raise SystemExit
+"""
+    checked = workspace.write({"a.py": RIGHT + more} | config(known=["a.py"], rule="formula")).check("a.py")
+    assert checked.status == 1 and "KNOWN" not in checked.out
+    assert "does not excuse it: it is unfinished" in checked.out
+    assert "does not excuse it: a crash or hang kept" in checked.out
 
 
 def test_a_known_failure_excuses_only_its_own_rule(workspace):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import rnnspec
-from workspace import MUTATES, RIGHT, ROOT
+from workspace import MUTATES, RIGHT, ROOT, STUB
 
 OUTCOMES = {"pass": "PASSED", "fail": "FAILED"}
 
@@ -43,6 +43,27 @@ def test_known_failures(workspace, code, outcome):
     found, _ = outcomes(workspace, code=code, arguments="'cell.py', known_failures={'inputs-unchanged': 'in place'}")
     assert found.pop("inputs-unchanged") == outcome
     assert found["formula"] == "PASSED" and "FAILED" not in found.values()
+
+
+@pytest.mark.parametrize(
+    ("code", "entry", "outcome"),
+    [
+        (STUB, "'later'", "FAILED"),
+        (RIGHT.replace("weight_hh.T", "weight_hh"), {"reason": "old", "cause": "transposed"}, "XFAIL"),
+        (RIGHT.replace(" + bias_hh", ""), {"reason": "old", "cause": "transposed"}, "FAILED"),
+    ],
+    ids=["stub", "same cause", "another cause"],
+)
+def test_what_a_known_failure_of_the_formula_excuses(workspace, code, entry, outcome):
+    found, _ = outcomes(workspace, code=code, arguments=f"'cell.py', known_failures={{'formula': {entry}}}")
+    assert found["formula"] == outcome
+    assert found["saturation"] == ("SKIPPED" if code == STUB else "PASSED")
+
+
+def test_a_required_rule_that_is_for_another_cell_fails(workspace):
+    code = "from rnnspec_impls import numpy\ndef layer(x, units, *, cell):\n    assert cell == 'rnn'\n"
+    code += "    return numpy.layer(x, units)"
+    assert outcomes(workspace, "-k", "reset", code=code, arguments="layer, require=['reset']")[0] == {"reset": "FAILED"}
 
 
 def test_it_can_stand_in_a_test_class(workspace):

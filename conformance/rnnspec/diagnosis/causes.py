@@ -9,6 +9,7 @@ import numpy as np
 from rnnspec.diagnosis.clues import UNEQUAL, Region, clues, region
 from rnnspec.diagnosis.evidence import MEANINGLESS, Evidence, fresh, gather, matching, outside
 from rnnspec.diagnosis.near_misses import HALVES, Altered
+from rnnspec.diagnosis.randomness import RANDOM, is_random
 from rnnspec.diagnosis.shapes import shape_cause
 from rnnspec.inputs import Source
 from rnnspec.precisions import PRECISIONS
@@ -37,6 +38,9 @@ class Finding:
     rule: str | None = None
     """The rule that the cause breaks most directly."""
     observed: tuple[str, ...] = ()
+    near_miss: Altered | None = None
+    """The formula that the subject follows at every size, if the cause is one."""
+    random: bool = False
 
 
 def _remaining(trial: Trial, source: Source, rules: list[str]) -> dict[str, Broken]:
@@ -129,7 +133,8 @@ class _Search:
             # A failure at a size or with options that the confirming cases lack must be explained too.
             explained = remaining or self.source.square or all(_explains(near, each.original) for each in self.failures)
             if all(lesser) and explained:
-                return Finding(" ".join([_sentence(altered, self.trial), *map(str, lesser)]), altered.miss.rule)
+                cause = " ".join([_sentence(altered, self.trial), *map(str, lesser)])
+                return Finding(cause, altered.miss.rule, near_miss=None if self.source.square else altered)
             self.partial = self.partial or _sentence(altered, self.trial)
         return None
 
@@ -221,6 +226,9 @@ class _Search:
 def diagnose(trial: Trial, source: Source, failures: Mapping[str, Failure], applicable: list[str]) -> Finding:
     """A cause is given only if, with the others given, it accounts for every failure."""
     trial, source = replace(trial, judged=set()), replace(source, quick=True)
+    first_rule, first = next(iter(failures.items()))
+    if first.original.got is not None and is_random(trial, source, first.original.case):
+        return Finding(RANDOM, first_rule, random=True)
     stateful = [rule for rule in STATEFUL if rule in failures and failures[rule].shrunk.kind == "property"]
     causes = [failures[rule].shrunk.message for rule in stateful]
     rest = {rule: failure for rule, failure in failures.items() if rule not in stateful}

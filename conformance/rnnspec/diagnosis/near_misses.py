@@ -58,8 +58,14 @@ class Altered(Variant):
         return changed if len(changed) == len(balls) else true.expected(case, precision, kept, exact) | changed
 
 
+def _in_every_unit(names: list[str], case: Case) -> list[str]:
+    """The same code runs each layer and direction, so a mistake with `weight_hh` is one with `weight_hh_l1` too."""
+    suffixes = [suffix for level in case.options.suffixes for suffix in level]
+    return [name + suffix for name in names for suffix in suffixes if name + suffix in case.arrays]
+
+
 def _moved(names: list[str], move: Move) -> Callable[[Case], Case]:
-    return lambda case: case.changed({name: move(case.arrays[name]) for name in names if name in case.arrays})
+    return lambda case: case.changed({name: move(case.arrays[name]) for name in _in_every_unit(names, case)})
 
 
 def _zeroed(*roles: str) -> Callable[[Case], Case]:
@@ -69,7 +75,12 @@ def _zeroed(*roles: str) -> Callable[[Case], Case]:
 def _exchanged(first: str, second: str, both: bool, case: Case) -> Case:
     if case.arrays[first].shape != case.arrays[second].shape:
         raise ValueError("the shapes differ")
-    return case.changed({first: case.arrays[second]} | ({second: case.arrays[first]} if both else {}))
+    arrays = {}
+    for one, other in zip(_in_every_unit([first], case), _in_every_unit([second], case)):
+        arrays[one] = case.arrays[other]
+        if both:
+            arrays[other] = case.arrays[one]
+    return case.changed(arrays)
 
 
 def _blocks(values: Array, gates: int) -> Array:
@@ -109,7 +120,8 @@ def _matrices(case: Case) -> Iterator[NearMiss]:
 
 
 def _repeated(name: str, sizes: str, case: Case) -> Case:
-    return case.changed({name: case.arrays[name] * sum(case.sizes[size] for size in sizes)})
+    times = sum(case.sizes[size] for size in sizes)
+    return _moved([name], lambda values: times * values)(case)
 
 
 def _operands(case: Case) -> Iterator[NearMiss]:
@@ -259,9 +271,9 @@ def _options(case: Case, base: Options) -> Iterator[NearMiss]:
                 f"The option `{name}` is accepted and ignored.",
                 before=partial(_with_options, {name: getattr(base, name)}),
             )
-    if case.options.clip:
+    if case.options.clip and base.clip_cell is not None:
         covers = "does not cover" if base.clip_cell else "also covers"
-        cause = f"`clip` {covers} the cell state, against the declared convention."
+        cause = f"`clip` {covers} the cell state, against its own convention."
         yield NearMiss(cause, "clip", before=partial(_with_options, {"clip_cell": not base.clip_cell}))
     if case.options.batch_first:
         cause = "`batch_first` input is reshaped where it should be transposed."

@@ -3,11 +3,15 @@
 import inspect
 from functools import partial
 
+from rnnspec.cases import Case
+from rnnspec.inputs import Source
 from rnnspec.options import GATES
-from rnnspec.recognition.candidates import Candidate, Fit, fit_of, probe_case
+from rnnspec.recognition.candidates import Candidate, probe_case
+from rnnspec.regimes import ORDINARY
 from rnnspec.targets.layers import FullLayer
+from rnnspec.targets.refusals import is_accident
 from rnnspec.targets.subjects import Subject
-from rnnspec.trials import Broken
+from rnnspec.trials import Broken, Trial
 
 
 def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
@@ -29,10 +33,16 @@ def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
 
 
 def _refuses(subject: Subject) -> bool:
-    """It raises on the smallest case, and not just because that is small."""
-    trial, case = probe_case(subject)
+    """It raises on purpose, both at the smallest sizes that it declares and at ordinary ones."""
+    trial, ordinary = probe_case(subject)
+    smallest = Source(subject, trial.precision, 0).case([ORDINARY], 1, dict.fromkeys(ordinary.sizes, 1))
+    return _is_refused(trial, smallest) and _is_refused(trial, ordinary)
+
+
+def _is_refused(trial: Trial, case: Case) -> bool:
     try:
-        trial.run(case.keep("T", [0]).keep("N", [0]).keep("D", [0]).keep("H", [0]))
+        trial.run(case)
     except Broken as broken:
-        return subject.refuses(broken.error) and fit_of(subject) != Fit.RIGHT
+        error = broken.error
+        return broken.kind == "raise" and error is not None and trial.subject.refuses(error) and not is_accident(error)
     return False

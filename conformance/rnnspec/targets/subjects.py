@@ -14,6 +14,7 @@ from rnnspec.precisions import Array, Precision
 from rnnspec.targets import containers
 from rnnspec.targets.errors import is_deliberate
 from rnnspec.targets.pulse import Pulse
+from rnnspec.targets.refusals import lacks_output
 from rnnspec.variants import Variant
 
 Arguments = dict[str, Any]
@@ -34,7 +35,11 @@ class Unreadable(Exception):
 
 
 class Unfinished(Exception):
-    """The implementation is a stub."""
+    """The result, or an output in it, is None."""
+
+    def __init__(self, message: str, gave_others: bool = False) -> None:
+        super().__init__(message)
+        self.gave_others = gave_others
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,9 @@ class Subject(Interface, ABC):
 
     def refuses(self, error: BaseException | None, rule: str = "") -> bool:
         """Whether `error`, on a smallest case, means that an option is unsupported. Frameworks say so in many ways."""
-        return error is not None and (bool(self.abilities.dtypes or self.abilities.packages) or is_deliberate(error))
+        if error is None or lacks_output(error, self.abilities.outputs):
+            return False
+        return bool(self.abilities.dtypes or self.abilities.packages) or is_deliberate(error)
 
     def output_of(self, layout: str) -> str:
         return next(str(name) for name in compiled(layout).co_names if name in self.variant.named("output", "saved"))
@@ -144,12 +151,12 @@ class Reader:
     def read(self, result: Any) -> list[Array]:
         if result is None or result is ...:
             raise Unfinished(f"It returns {result}.")
-        found = []
+        found: list[Array] = []
         for place, code, name, _, positions in self.slots:
             try:
                 value = eval(code, {"result": result})
                 if value is None:
-                    raise Unfinished(f"It returns None for {name}.")
+                    raise Unfinished(f"It returns None for {name}.", gave_others=bool(found))
                 array = containers.to_array(value)
             except (LookupError, TypeError, ValueError):
                 raise Unreadable(

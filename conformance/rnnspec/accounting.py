@@ -37,13 +37,15 @@ class Account:
     examined: list[Examined] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
 
-    def results(self, wanted: str | None = None, optional: bool = False) -> list[Result]:
-        """Of one symbol, or of all. A target that is `optional` need not hold a cell."""
+    def results(self, wanted: str | None = None) -> list[Result]:
+        """Of one symbol, or of all."""
         if wanted:
             name, _, method = wanted.partition(".")
             symbol = self.symbols.get(name)
             if not symbol or (method and not hasattr(symbol.code, method)):
-                nearest = "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(name, self.symbols, 1))
+                nearest = "".join(
+                    f" Did you mean {each!r}?" for each in difflib.get_close_matches(name, self.symbols, 1)
+                )
                 return [self.examination.error(f"It defines no {wanted!r}.{nearest}", wanted)]
             self._examine(symbol, named=True, method=method or None)
             return self._settled() or [self.unjudged(self.examined[0], wanted)]
@@ -54,8 +56,11 @@ class Account:
             for symbol in self.symbols.values():
                 if symbol.calls_a_cell and not (symbol.known or symbol.recurrent or symbol.setback):
                     self.examined.append(self.examination.examine(symbol, named=False))
-        uses_a_cell = any(symbol.calls_a_cell for symbol in self.symbols.values())
-        return self._settled() or ([] if optional or (uses_a_cell and optional is None) else [self._nothing()])
+        return self._settled()
+
+    @property
+    def uses_a_cell(self) -> bool:
+        return any(symbol.calls_a_cell or symbol.imported for symbol in self.symbols.values() if symbol.definition)
 
     def _is_ignored(self, name: str) -> bool:
         is_ignored = any(fnmatchcase(name, pattern) for pattern in self.ignored)
@@ -109,7 +114,16 @@ class Account:
                 for nested in (each for each in owed if each.place not in accounted):
                     results.append(self.unjudged(examined, f"{examined.name}.{nested.name}", nested))
             elif not examined.results and symbol.is_unwritten_cell:
-                results = [replace(self.unjudged(examined, examined.name), verdict="unfinished", message="It is a stub.")]
+                results = [
+                    replace(
+                        self.unjudged(examined, examined.name),
+                        verdict="unfinished",
+                        message="It is a stub.",
+                        marked=True,
+                        observed=(),
+                        adapter=None,
+                    )
+                ]
             elif not examined.results and (missed := [each for each in owed if each.place not in accounted]):
                 results = [self.unjudged(examined, examined.name, missed[0] if method else None)]
                 accounted |= {each.place for each in missed}
@@ -127,7 +141,7 @@ class Account:
         message = f"{UNJUDGED if symbol.recurrent else 'It was not recognised as a recurrent cell.'}"
         line = function.place[1] if function and symbol.line else symbol.line
         blank = self.examination.error(message, name)
-        return replace(blank, observed=(seen,), adapter=self._adapter(name), file=symbol.file, line=line)
+        return replace(blank, observed=(seen,), adapter=self._adapter(name), file=symbol.file, line=line, marked=False)
 
     def _adapter(self, name: str) -> str | None:
         if "." in name:
@@ -136,7 +150,7 @@ class Account:
         guess = "cell-backward" if conventions.forward_names(name) else cell
         return adapter(self.examination.settings.variant or guess, name)
 
-    def _nothing(self) -> Result:
+    def nothing(self) -> Result:
         asked = self.examination.settings.variant
         seen = [f"{each.name}: {each.seen}" for each in self.examined[:3]]
         seen += [f"Left out: {', '.join(self.left_out)}."] if self.left_out else []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -157,15 +158,32 @@ def split(ball: Ball, parts: int) -> list[Ball]:
     return [block(part * width) for part in range(parts)]
 
 
+_witnesses: list[list[Array]] = []
+
+
+@contextmanager
+def witnessed() -> Iterator[list[Array]]:
+    """Gathers what goes into each activation, and what comes out."""
+    _witnesses.append([])
+    try:
+        yield _witnesses[-1]
+    finally:
+        _witnesses.pop()
+
+
 def tanh(z: Ball) -> Ball:
     # tanh is steepest at 0, so the end of the ball that is nearer to 0 moves furthest.
     mid = np.tanh(z.mid)
+    for seen in _witnesses:
+        seen += z.mid, mid
     moved = np.abs(mid) - np.tanh(np.abs(z.mid) - z.radius)
     return Ball(z.precision, mid, moved + (z.precision.allowance + z.precision.activation_error))
 
 
 def sigmoid(z: Ball) -> Ball:
     half = np.tanh(z.mid / 2)
+    for seen in _witnesses:
+        seen += z.mid, (1 + half) / 2
     moved = (np.abs(half) - np.tanh((np.abs(z.mid) - z.radius) / 2)) / 2
     return Ball(z.precision, (1 + half) / 2, moved + (z.precision.allowance + z.precision.activation_error))
 

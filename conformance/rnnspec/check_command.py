@@ -31,7 +31,9 @@ def check(arguments: argparse.Namespace) -> int:
     notices: list[str] = []
     with progress() as show:
         supervisor = Supervisor(settings, show, base)
-        results = check_targets(supervisor, targets, command, like, arguments.workers, tell=notices.append)
+        results = check_targets(
+            supervisor, targets, command, like, arguments.workers, tell=notices.append, ignored=config.ignored
+        )
     if arguments.feedback:
         # A folder made ready for feedback, inside the class's folder, is nobody's submission.
         written = os.path.abspath(arguments.feedback)

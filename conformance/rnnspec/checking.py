@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from rnnspec import planning
-from rnnspec.jobs import Job
-from rnnspec.report import LEFT_OUT, Result
+from rnnspec.janitor import MARK
+from rnnspec.jobs import Job, Task
+from rnnspec.places import Place
+from rnnspec.report import Result
+from rnnspec.reports.text import reason
 from rnnspec.settings import Settings, UsageError
 from rnnspec.supervisor import Supervisor
 
@@ -22,15 +24,18 @@ def check_targets(
     workers: int | None = None,
     dry: bool = False,
     tell: Callable[[str], None] = lambda notice: None,
+    ignored: Sequence[Place] = (),
 ) -> list[Result]:
     """Each target in a process of its own. `tell` hears what `like` leaves out."""
     base = supervisor.folder
     if like:
-        wanted = _solution(supervisor, like, base, tell)
-        path = Path(planning.jobs_for(like, base)[0].where[0])
-        jobs = {target: list(planning.submissions(target, base, path, wanted)) for target in targets}
+        if os.path.isdir(base / like):
+            raise UsageError("--like takes one file, the solution.")
+        (solution,) = planning.narrowed(planning.jobs_for(like, base), ignored, base)
+        tasks = _tasks(supervisor, solution, tell)
+        jobs = {each: list(planning.submissions(each, base, Path(solution.where[0]), tasks)) for each in targets}
     else:
-        jobs = {target: planning.jobs_for(target, base) for target in targets}
+        jobs = {each: list(planning.narrowed(planning.jobs_for(each, base), ignored, base)) for each in targets}
     if command:
         jobs[command] = [Job(command, "command")]
     outcomes = iter(supervisor.all([replace(job, dry=dry) for each in jobs.values() for job in each], workers))
@@ -46,38 +51,25 @@ def check_targets(
     return results
 
 
-def _solution(supervisor: Supervisor, like: str, base: Path, tell: Callable[[str], None]) -> list[dict[str, Any]]:
-    if os.path.isdir(base / like):
-        raise UsageError("--like takes one file, the solution.")
-    (outcome,) = supervisor.all(planning.jobs_for(like, base))
-    for result in outcome.results:
+def _tasks(supervisor: Supervisor, solution: Job, tell: Callable[[str], None]) -> list[Task]:
+    (outcome,) = supervisor.all([solution])
+    judged = [result for result in outcome.results if result.marked] or outcome.results
+    for result in judged:
         if result.verdict != "pass":
-            why = result.diagnosis or result.message or f"Run: rnnspec check {like}"
+            why = reason(result) or f"Run: rnnspec check {solution.target}"
             raise UsageError(f"The solution must pass, but {result.name} gets the verdict {result.verdict}. {why}")
-        for note in [note for note in result.notes if note.startswith(LEFT_OUT)]:
-            tell(f"Not recognised in the solution, so not marked in any submission: {note.removeprefix(LEFT_OUT)}")
-    return outcome.solution
+    for task in outcome.tasks:
+        if task.unmarked:
+            tell(f"The solution's {task.name} is not marked in any submission. {task.unmarked}")
+    return outcome.tasks
 
 
 def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Result]:
+    if MARK in os.environ:
+        raise UsageError("This code is being checked already, so its own call of rnnspec is not run.")
     if isinstance(target, str | os.PathLike):
         return check_targets(Supervisor(settings), [os.fspath(target)], dry=dry)
+    # Imported only now, so that a process which only supervises does not load NumPy.
+    from rnnspec.live import check_object
 
-    from rnnspec.examination import Examination
-    from rnnspec.loading.errors import Unloadable
-    from rnnspec.loading.guard import Guard, guarding
-    from rnnspec.loading.pulse import Pulse
-    from rnnspec.loading.shadow import Shadow
-    from rnnspec.targets import symbols
-
-    name = getattr(target, "__name__", type(target).__name__)
-    examination = Examination(name, settings, Pulse(), dry)
-    try:
-        found, wanted = symbols.of_live(name, target)
-    except Unloadable as error:
-        return [examination.error(str(error))]
-    with (
-        TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as scratch,
-        guarding(Guard(Shadow(Path(scratch), links=False))),
-    ):
-        return examination.symbols(found, wanted)
+    return check_object(target, settings, dry)

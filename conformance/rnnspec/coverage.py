@@ -26,6 +26,7 @@ class Coverage:
     def watch(self, subject: Subject) -> None:
         """Tracing is slow, so only the first call of each kind is traced."""
         call, traced = subject.call, set[object]()
+        latest: Case | None = None
 
         def watched(arguments: Arguments, case: Case, precision: Precision) -> Any:
             nonlocal latest
@@ -43,5 +44,4 @@ class Coverage:
             finally:
                 sys.settrace(earlier)
 
-        latest: Case | None = None
         vars(subject)["call"] = watched

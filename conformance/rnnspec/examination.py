@@ -3,7 +3,7 @@
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field, replace
 from os import devnull
 
@@ -137,7 +137,9 @@ class Examination:
             coverage.watch(subject)
             examined.is_plainly_wrong = not dead and len(subjects) == 1 and fit_of(subject) != Fit.RIGHT
             with guard.vouching(True):
-                examined.results.append(self.judge(subject, symbol.imports, self.pulse.dead if len(subjects) == 1 else dead))
+                examined.results.append(
+                    self.judge(subject, symbol.imports, self.pulse.dead if len(subjects) == 1 else dead)
+                )
         if examined.passes:
             self.obstacle = None
         self.obstacle = self.setbacks.behind(coverage.ran, symbol.code) or self.obstacle
@@ -177,8 +179,7 @@ class Examination:
         variant = next((result.variant for result in examined.results), self.settings.variant)
         result = self.error(str(obstacle.error), examined.name, obstacle.error.verdict)
         examined.results, examined.is_plainly_wrong = [replace(result, variant=variant)], False
-        with suppress(AttributeError):
-            examined.own = examined.ran = {each.place for each in examined.symbol.recurrent}
+        examined.own = examined.ran = {each.place for each in examined.symbol.recurrent}
 
     def _placed(self, result: Result, examined: Examined, method: str | None) -> Result:
         symbol = examined.symbol

@@ -48,11 +48,11 @@ def rounded_step(x: Ball, h_prev: Ball, Wxh: Ball, Whh: Ball, bh: Ball) -> Ball:
     return rounded(tanh(x @ Wxh + h_prev @ Whh + bh), 4)
 
 
-def concat_cell(x: Ball, hidden: Ball, W_c2h: Ball, b_c2h: Ball, W_c2y: Ball, b_c2y: Ball) -> Balls:
+def concat_cell(x: Ball, hidden: Ball, W_c2h: Ball, b_c2h: Ball, W_c2y: Ball, b_c2y: Ball, options: Options) -> Balls:
     combined = join(x, hidden)
     hidden_next = combined @ W_c2h.T + b_c2h
     y = log_softmax(combined @ W_c2y.T + b_c2y)
-    return y, hidden_next
+    return y, tanh(hidden_next) if options.state == "tanh" else hidden_next
 
 
 def gru_cell(
@@ -214,7 +214,9 @@ def layer_backward(
     return stack([grad_x[t] for t in range(len(x))]), carry, *(sum(each[1:], each[0]) for each in zip(*shares))
 
 
-def concat_backward(grad_hidden_next: Ball, x: Ball, hidden: Ball, W_c2h: Ball) -> Balls:
+def concat_backward(grad_hidden_next: Ball, x: Ball, hidden: Ball, W_c2h: Ball, b_c2h: Ball, options: Options) -> Balls:
+    if options.state == "tanh":
+        grad_hidden_next = grad_hidden_next * tanh_slope(tanh(join(x, hidden) @ W_c2h.T + b_c2h))
     grad_combined, width = grad_hidden_next @ W_c2h, x.mid.shape[-1]
     grad_x = grad_combined.rearranged(lambda values: values[..., :width])
     grad_hidden = grad_combined.rearranged(lambda values: values[..., width:])

@@ -13,7 +13,7 @@ from rnnspec.report import Result
 from rnnspec.settings import Settings, UsageError, one_of
 
 SETTINGS = ("variant", "dtype", "profile", "seed", "timeout", "activation-error", "require")
-KEYS = ("targets", "command", "known-failures", *SETTINGS)
+KEYS = ("targets", "command", "ignore", "known-failures", *SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Config:
     command: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     known: tuple[KnownFailure, ...] = ()
+    ignored: tuple[Place, ...] = ()
 
 
 def _strings(table: dict[str, Any], key: str) -> tuple[str, ...]:
@@ -44,7 +45,9 @@ def _config(folder: Path, table: Any) -> Config:
     settings = {key.replace("-", "_"): table[key] for key in SETTINGS if key in table}
     settings["require"] = _strings(table, "require")
     Settings(**settings)
-    return Config(folder, _strings(table, "targets"), table.get("command"), settings, tuple(map(known_failure, known)))
+    ignored = tuple(Place(name, folder) for name in _strings(table, "ignore"))
+    entries = tuple(map(known_failure, known))
+    return Config(folder, _strings(table, "targets"), table.get("command"), settings, entries, ignored)
 
 
 def read_config() -> Config:

@@ -10,13 +10,13 @@ from rnnspec.counterexamples import describe
 from rnnspec.diagnosis.causes import Failure, Finding, diagnose
 from rnnspec.diagnosis.randomness import RANDOM
 from rnnspec.excuses import run_the_rest
+from rnnspec.loading.errors import missing_package
 from rnnspec.obstacles import Obstacle
 from rnnspec.report import Result
 from rnnspec.rules import RULES
 from rnnspec.runs import Run, start
 from rnnspec.settings import Settings
 from rnnspec.shrinking import shrink
-from rnnspec.loading.errors import missing_package
 from rnnspec.targets.subjects import Subject
 from rnnspec.trials import Broken
 from rnnspec.uncovered import uncovered

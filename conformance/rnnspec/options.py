@@ -25,6 +25,8 @@ class Options:
     # Conventions: a subject states them, and no rule varies them.
     update: str = "keeps-old"
     padding: str = "zero"
+    state: str = "linear"
+    """Of `concat-cell`. With `tanh` it is a plain cell, whose prediction is still made from the old state."""
     clip_cell: bool | None = None
     """None if the subject does not say. It is then tried as False, and failing that as True."""
 

@@ -2,44 +2,68 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from rnnspec import registry
-from rnnspec.jobs import Job
+from rnnspec.jobs import Job, Task
+from rnnspec.places import Place
 from rnnspec.reports.feedback import is_feedback
 from rnnspec.settings import UsageError
 
 SUFFIXES = (".py", ".ipynb")
-ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".tar.gz", ".tgz")
-IGNORED = re.compile(r"\..*|__pycache__|__MACOSX|node_modules|site-packages|venv")
+LITTER = re.compile(
+    r"\..*|__pycache__|__MACOSX|node_modules|site-packages|venv|.*\.py[co]|~\$.*|.*~|(?i:thumbs\.db|desktop\.ini)|Icon\r"
+)
+"""What systems and editors leave behind."""
 SUPPORT = re.compile(r"__init__|conftest|setup|test_.*|.*_test")
+COURSE_FILE = re.compile(r"(?i:readme|licen[cs]e|requirements|index)(\.\w+)?|.*\.(csv|json|xml|toml|npy|npz|pt|pkl)")
+"""In a class's folder, these are the course's notes and data, or our own reports."""
 IMPORT = re.compile(rb'(?:^|"|\\n)[ \t]*(?:from +\.*([\w.]*) +)?import +([\w.]+(?:, *[\w.]+)*|[*(])', re.M)
 """At the start of a line, in a Python file or in a notebook's JSON."""
-HANDED_IN = (*SUFFIXES, ".py.txt", *ARCHIVES)
 MOST_FILES = 20_000
 
 
 def code_files(folder: Path) -> list[Path]:
+    """Links to folders are followed, and each folder is visited once."""
     found: list[Path] = []
-    # A folder that cannot be read is listed too, so that it gets an error.
-    for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(Path(error.filename))):
-        folders[:] = [name for name in folders if not IGNORED.fullmatch(name)]
-        found.extend(Path(parent, name) for name in names if name.endswith(SUFFIXES) and not name.startswith("."))
+    visited = {folder.resolve()}
+
+    def list_unreadable(error: OSError) -> None:
+        found.append(Path(error.filename))  # So that it gets an error.
+
+    for parent, folders, names in os.walk(folder, onerror=list_unreadable, followlinks=True):
+        entered = []
+        for name in sorted(name for name in folders if not LITTER.fullmatch(name)):
+            path = Path(parent, name)
+            leads_back = path.is_symlink() and any(path.resolve().is_relative_to(each) for each in visited)
+            leads_above = folder.resolve().is_relative_to(path.resolve())
+            if not (leads_back or leads_above or (path / "pyvenv.cfg").exists()):
+                entered.append(name)
+                visited |= {path.resolve()} if path.is_symlink() else set()
+        folders[:] = entered
+        found.extend(Path(parent, name) for name in names if name.lower().endswith(SUFFIXES) and name[0] != ".")
         if len(found) > MOST_FILES:
             raise UsageError(f"{folder} holds more than {MOST_FILES:,} Python files. Name a smaller folder.")
     return sorted(found)
 
 
+def _start_of(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(2**22)
+    return b""
+
+
 def _imported(files: list[Path]) -> set[str]:
     """The names that these files import, apart from libraries."""
     names: set[str] = set()
-    for path in filter(os.path.isfile, files):
-        with suppress(OSError), path.open("rb") as file:
-            for found in IMPORT.findall(file.read(2**22)):
-                names.update(re.findall(r"\w+", b" ".join(found).decode()))
+    for path in files:
+        for found in IMPORT.findall(_start_of(path)):
+            names.update(re.findall(r"\w+", b" ".join(found).decode()))
     return names - registry.LIBRARIES
 
 
@@ -47,29 +71,54 @@ def _absolute(*paths: Path) -> tuple[str, ...]:
     return tuple(map(os.path.abspath, paths))
 
 
-def jobs_for(target: str, base: Path) -> list[Job]:
-    """Relative paths start from `base`."""
+def _split(target: str, base: Path) -> tuple[str, str]:
+    """A target's name, and the symbol in it if it names one."""
     name, colon, symbol = target.rpartition(":")
     is_symbol = symbol.replace(".", "_").isidentifier() and not symbol.endswith(SUFFIXES)
-    if not (colon and name and is_symbol) or os.path.exists(base / target):
-        name, symbol = target, ""
+    return (name, symbol) if colon and name and is_symbol and not os.path.exists(base / target) else (target, "")
+
+
+def jobs_for(target: str, base: Path) -> list[Job]:
+    """Relative paths start from `base`."""
+    name, symbol = _split(target, base)
     path, roots = base / name, _absolute(base)
     dotted = all(part.isidentifier() for part in name.split(".")) and not name.endswith(SUFFIXES)
     if not name:
         raise UsageError("A target cannot be empty.")
     if not name.endswith(SUFFIXES) and name in registry.registered():
+        if os.path.exists(path):
+            module = registry.registered()[name]
+            raise UsageError(f"{name} is both a path here and a registered name. Write ./{name} or {module}.")
         return [Job(target, "module", (name,), symbol or None)]
     if os.path.isdir(path) and not symbol:
         files = code_files(path)
-        imported, roots = _imported(files), _absolute(path, base)
+        imported, (folder, _) = _imported(files), (roots := _absolute(path, base))
         return [
-            Job(_shown(name, file, path), "file", _absolute(file), roots=roots, optional=_supports(file, imported))
+            Job(
+                _shown(name, file, path),
+                "file",
+                _absolute(file),
+                None,
+                roots,
+                folder,
+                optional=_supports(file, imported),
+            )
             for file in files
         ]
     local = base.joinpath(*name.split(".")).with_suffix(".py") if dotted else path
     if dotted and not os.path.isfile(path) and not os.path.isfile(local):
         return [Job(target, "module", (name,), symbol or None, roots)]
     return [Job(target, "file", _absolute(path if os.path.isfile(path) else local), symbol or None, roots)]
+
+
+def narrowed(jobs: Sequence[Job], ignored: Sequence[Place], base: Path) -> Iterator[Job]:
+    """Without the files and symbols that are ignored. What is named on its own is checked all the same."""
+    for job in jobs:
+        own = Place(job.where[0], base)
+        if not (job.folder and any(place.contains(own) for place in ignored)):
+            entries = [(place.name.rpartition(":"), place.folder) for place in ignored]
+            symbols = [symbol for (file, _, symbol), folder in entries if file and Place(file, folder).contains(own)]
+            yield replace(job, ignored=tuple(symbols))
 
 
 def _shown(typed: str, path: Path, folder: Path) -> str:
@@ -82,22 +131,31 @@ def _supports(path: Path, imported: set[str]) -> bool:
 
 def _is_copy(path: Path, original: Path) -> bool:
     with suppress(OSError):
-        return path.is_file() and not path.samefile(original) and path.read_bytes() == original.read_bytes()
+        return path.is_file() and not path.samefile(original) and _start_of(path) == _start_of(original)
     return False
 
 
-def submissions(typed: str, base: Path, solution: Path, like: list[dict[str, Any]]) -> Iterator[Job]:
+def submissions(typed: str, base: Path, solution: Path, like: Sequence[Task]) -> Iterator[Job]:
     """One job for each file and each subfolder."""
     folder, solution = base / typed, Path(os.path.abspath(solution))
     if not os.path.exists(folder):
         raise UsageError(f"There is no folder {typed!r}.")
     entries = sorted(folder.iterdir()) if folder.is_dir() else [folder]
     imported = _imported([solution, *(code_files(folder) if folder.is_dir() else [])])
+    names = "|".join(re.escape(task.name.partition(".")[0]) for task in like)
     for entry in entries:
-        is_code = entry.is_dir() or entry.name.lower().endswith(HANDED_IN) or entry == folder
-        ignored = IGNORED.fullmatch(entry.name) or solution.is_relative_to(os.path.abspath(entry))
-        if is_code and not ignored and not is_feedback(entry):
-            files = sorted(code_files(entry), key=lambda file: len(file.parts)) if entry.is_dir() else [entry]
-            optional = _supports(entry, imported) or _is_copy(entry, solution.parent / entry.name)
-            shown, roots = _shown(typed, entry, folder), _absolute(entry, folder, solution.parent)
-            yield Job(shown, "submission", _absolute(*files), None, roots, like, str(solution), optional=optional)
+        holds_solution = Place(str(entry), Path()).contains(Place(str(solution), Path()))
+        if LITTER.fullmatch(entry.name) or holds_solution or is_feedback(entry):
+            continue
+        files = sorted(code_files(entry), key=lambda file: len(file.parts)) if entry.is_dir() else [entry]
+        is_course_s = _is_copy(entry, solution.parent / entry.name) or COURSE_FILE.fullmatch(entry.name)
+        yield Job(
+            _shown(typed, entry, folder),
+            "submission",
+            _absolute(*files),
+            roots=_absolute(entry, folder, solution.parent),
+            like=tuple(like),
+            solution=str(solution),
+            optional=_supports(entry, imported) or bool(is_course_s),
+            names_a_task=any(re.search(rf"(def|class) +({names})\b".encode(), _start_of(file)) for file in files),
+        )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-LEFT_OUT = "Also in this target, and not checked (name one to try it): "
 FLAGS = ("Renamed", "Taken from")
 """How the notes start that a teacher must see in a submission's row."""
 
@@ -76,6 +75,8 @@ class Result:
     """Of the packages that the implementation declares."""
     uncovered: tuple[str, ...] = ()
     """What the verdict says nothing about, each in a few words, such as `gradients`."""
+    marked: bool = True
+    """False for recurrent code that ran, and that rnnspec has no way to judge. The verdict is then `error`."""
     inexcusable: str | None = None
     """Why a known failure cannot excuse it, where one names a rule that it breaks."""
 

@@ -174,6 +174,10 @@ def _needs_cell(*cells: str) -> Callable[[Source], Obstacle | None]:
     return lambda source: None if source.subject.options.cell in cells else Obstacle.OTHER_CELL
 
 
+def _needs_linear_state(source: Source) -> Obstacle | None:
+    return None if source.subject.options.state == "linear" else Obstacle.OTHER_CELL
+
+
 def _needs_option(rule: str, source: Source) -> Obstacle | None:
     if rule in option_cases.ONLY_FOR and (other := _needs_cell(option_cases.ONLY_FOR[rule])(source)):
         return other
@@ -216,7 +220,7 @@ RULES: dict[str, Rule] = {
     "step-order": Rule(_small(Regime(recurrent=0.3))),
     "initial-state": Rule(_small(ORDINARY, shapes=[{"T": 2}, {"T": 1}]), obstacle=_needs_state),
     "long-sequence": Rule(_long),
-    "linear-state": Rule(_small(Regime(input=4, bias=3))),
+    "linear-state": Rule(_small(Regime(input=4, bias=3)), obstacle=_needs_linear_state),
     "log-probabilities": Rule(_small(ORDINARY, shapes=[{}, {"N": 3, "O": 3}, {"O": 1}])),
     "output-from-old-state": Rule(_small(NO_BIAS)),
     "large-logits": Rule(_small(*regimes.HUGE)),

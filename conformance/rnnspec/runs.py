@@ -10,6 +10,7 @@ from rnnspec.cases import Case
 from rnnspec.diagnosis.evidence import MEANINGLESS
 from rnnspec.diagnosis.near_misses import Altered
 from rnnspec.inputs import Source
+from rnnspec.loading.errors import exception_text
 from rnnspec.obstacles import Obstacle
 from rnnspec.precisions import PRECISIONS
 from rnnspec.regimes import ORDINARY
@@ -17,7 +18,6 @@ from rnnspec.report import RuleResult
 from rnnspec.rules import RULES
 from rnnspec.settings import Settings
 from rnnspec.targets import blanks
-from rnnspec.loading.errors import exception_text
 from rnnspec.targets.refusals import is_clear_refusal
 from rnnspec.targets.subjects import OPTION_RULES, Subject
 from rnnspec.trials import Broken, Trial
@@ -202,7 +202,7 @@ class Run:
 
 
 def _message(refusal: Broken) -> str:
-    return " ".join(f"{type(refusal.error).__name__}: {refusal.error}".split())[:200]
+    return " ".join(f"{type(refusal.error).__name__}: {refusal.error}".split())[:400]
 
 
 def _stub(trial: Trial, first: Broken) -> str | None:

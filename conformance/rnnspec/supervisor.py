@@ -17,7 +17,7 @@ from typing import Any
 
 from rnnspec import janitor
 from rnnspec.janitor import MARK, end_processes, family_of
-from rnnspec.jobs import JOB, LOG, OUTCOME, PULSE, Job
+from rnnspec.jobs import JOB, LOG, OUTCOME, PULSE, Job, Outcome
 from rnnspec.loading.pulse import BEAT, CALLING, IDLE, PHASE, phase_in
 from rnnspec.report import Result
 from rnnspec.settings import Settings
@@ -40,12 +40,6 @@ def _tidied_folder() -> Iterator[Path]:
                 yield Path(name)
             finally:
                 child.kill()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    results: list[Result]
-    solution: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass
@@ -83,8 +77,11 @@ class Supervisor:
                     how = self._child(job, folder, memory)
                     (entry, doing), phase = BEAT.unpack_from(memory), phase_in(memory)
                 if (folder / OUTCOME).exists():
-                    outcome = json.loads((folder / OUTCOME).read_bytes())
-                    return Outcome(list(map(Result.from_dict, outcome["results"])), outcome["solution"])
+                    outcome = Outcome.from_dict(json.loads((folder / OUTCOME).read_bytes()))
+                    if not outcome.again:
+                        return outcome
+                    job = outcome.again
+                    continue
                 log = (folder / LOG).read_text(errors="replace").strip()[-2000:]
             if self.stopping.is_set() or (doing == IDLE and (log or not entry)) or deaths.get(phase, (1,))[0] == 0:
                 message = f"The check stopped while {phase or 'starting'}. {how}\n{log}".strip()

@@ -5,70 +5,83 @@ import mmap
 import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
-from rnnspec.examination import Examination, quietly
-from rnnspec.jobs import JOB, OUTCOME, PULSE, Job
-from rnnspec.loading import landlock
+from rnnspec import marking
+from rnnspec.accounting import Account
+from rnnspec.examination import Examination, NeedsPatience, quietly
+from rnnspec.jobs import JOB, OUTCOME, PULSE, Job, Outcome
+from rnnspec.loading import errors, landlock
 from rnnspec.loading.errors import Unloadable
 from rnnspec.loading.guard import Guard, guarding
+from rnnspec.loading.loader import Loader
 from rnnspec.loading.pulse import Pulse
+from rnnspec.loading.randomness import seeded
 from rnnspec.loading.shadow import Shadow
+from rnnspec.programs import check_program
+from rnnspec.recognition import symbols
 from rnnspec.report import Result
 from rnnspec.settings import Settings
-from rnnspec.targets import symbols
 
 TEMPORARY = ("TMPDIR", "TEMP", "TMP", "TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "NUMBA_CACHE_DIR")
 """Variables that tell compilers and other programs where they may write."""
 
 
-def _submission(job: Job, examination: Examination, roots: list[Path]) -> list[Result]:
+def _submission(job: Job, examination: Examination, loader: Loader, start: Path) -> list[Result]:
+    errors.quotable[:] = job.where
     files, unreadable = [], []
     for path in map(Path, job.where):
         try:
-            files.append(symbols.in_file(path, examination.pulse, roots, Path(job.solution)))
+            files.append(symbols.in_file(path, loader, start))
         except Unloadable as error:
-            if len(job.where) == 1 or str(error) != symbols.EMPTY:
+            if len(job.where) == 1 or not isinstance(error, symbols.Empty):
                 unreadable.append(f"{path.name}: {error}")
-    results = examination.submission(files, unreadable, job.like)
-    return [] if job.optional and not any(result.file for result in results) else results
+    results = marking.Marker(examination, files, unreadable, job.like).results()
+    supplies_any = any(result.file in job.where for result in results)
+    return [] if job.optional and not supplies_any and (files or not job.names_a_task) else results
 
 
-def run(job: Job, settings: Settings, pulse: Pulse) -> dict[str, Any]:
-    examination, roots = Examination(job.target, settings, pulse, job.dry), list(map(Path, job.roots))
-    found: dict[str, symbols.Symbol] = {}
-    pulse.begin("loading")
-    try:
-        if job.kind == "command":
-            results = examination.program()
-        elif job.kind == "submission":
-            results = _submission(job, examination, roots)
-        else:
-            if job.kind == "file":
-                found = symbols.in_file(Path(job.where[0]), pulse, roots)
-            else:
-                sys.path += job.roots
-                with quietly():
-                    found = symbols.in_module(job.where[0], job.symbol, pulse)
-            results = examination.symbols(found, job.symbol)
-    except Unloadable as error:
-        results = [examination.error(str(error), job.symbol, error.verdict)]
-    if job.optional and job.kind == "file" and not any(result.symbol for result in results):
-        results = [each for each in results if not each.adapter and each.message != symbols.EMPTY]
-    variants = {(result.symbol or "").partition("[")[0]: result.variant for result in results}
-    solution = [
-        {
-            "name": name,
-            "variant": variants.get(name),
-            "parameters": found[name].parameters,
-            "binding": binding and asdict(binding),
-        }
-        for name, binding in examination.bindings.items()
-        if name in found
+def _target(job: Job, examination: Examination, loader: Loader, start: Path) -> Outcome:
+    if job.kind == "file":
+        found = symbols.in_file(Path(job.where[0]), loader, start)
+    else:
+        sys.path += job.roots
+        found = symbols.in_module(job.where[0], job.symbol, examination.pulse)
+    if not job.network and any(symbol.needs_network for symbol in found.values()):
+        return Outcome([], again=replace(job, network=True))
+    # In a folder, what a file imports is judged in the file that defines it.
+    elsewhere = [
+        name
+        for name, each in found.items()
+        if each.imported and Path(each.file or "").is_relative_to(job.folder or os.devnull)
     ]
-    return {"results": list(map(asdict, results)), "solution": solution}
+    found |= {name: replace(found[name], recurrent=(), known=False) for name in elsewhere if not found[name].known}
+    account = Account(examination, found, job.ignored)
+    results = account.results(job.symbol)
+    needs_no_row = job.optional or (job.folder and (account.uses_a_cell or account.left_out))
+    if not results and not needs_no_row:
+        results = [account.nothing()]
+    return Outcome(results, list(marking.tasks_of(account)))
+
+
+def run(job: Job, settings: Settings, pulse: Pulse, start: Path) -> Outcome:
+    """`start` is the user's working folder."""
+    pulse.begin("loading")
+    if job.kind == "command":
+        return Outcome(check_program(Examination(job.target, settings, pulse, job.dry)))
+    loader = Loader(pulse, list(map(Path, job.roots)), job.patient)
+    examination = Examination(job.target, settings, pulse, job.dry, loader.setbacks)
+    try:
+        with quietly(), seeded(settings.seed):
+            if job.kind == "submission":
+                return Outcome(_submission(job, examination, loader, start))
+            return _target(job, examination, loader, start)
+    except NeedsPatience as statement:
+        return Outcome([], again=replace(job, patient=(*job.patient, str(statement))))
+    except Unloadable as error:
+        needs_no_row = job.optional and isinstance(error, symbols.Empty)
+        return Outcome([] if needs_no_row else [examination.error(str(error), job.symbol, error.verdict)])
 
 
 def _guard(folder: Path, job: Job) -> AbstractContextManager[object]:
@@ -79,12 +92,15 @@ def _guard(folder: Path, job: Job) -> AbstractContextManager[object]:
     shadow = Shadow(folder, links=confined)
     os.chdir(shadow.working_copy(Path.cwd()))
     os.environ.update(dict.fromkeys(TEMPORARY, str(shadow.temporary)))
-    return guarding(Guard(shadow, confined, job.network))
+    unreadable = {Path(job.solution).resolve()} if job.solution else set()
+    for path in unreadable:
+        shadow.remove(path)
+    return guarding(Guard(shadow, confined, job.network, unreadable=unreadable))
 
 
 def main(folder: Path) -> None:
-    given = json.loads((folder / JOB).read_bytes())
-    job, settings = Job(**given["job"]), Settings(**given["settings"])
+    given, start = json.loads((folder / JOB).read_bytes()), Path.cwd()
+    job, settings = Job.from_dict(given["job"]), Settings(**given["settings"])
     sys.argv[1:] = []
     log = os.dup(2)
     os.dup2(1, 2)
@@ -94,10 +110,10 @@ def main(folder: Path) -> None:
         # Set only now, so that rnnspec's own modules are still cached.
         sys.dont_write_bytecode = True
         with _guard(folder, job):
-            outcome = run(job, settings, pulse)
+            outcome = run(job, settings, pulse, start)
     finally:
         os.dup2(log, 2)
-    (folder / OUTCOME).write_text(json.dumps(outcome))
+    (folder / OUTCOME).write_text(json.dumps(asdict(outcome)))
     # The user's threads and exit handlers must not hold the process.
     os._exit(0)
 

@@ -9,6 +9,7 @@ import pytest
 
 from rnnspec.examination import Examination
 from rnnspec.loading.pulse import Pulse
+from rnnspec.programs import check_program
 from rnnspec.report import Report
 from rnnspec.settings import Settings
 from rnnspec.targets import command
@@ -51,7 +52,7 @@ def changed(source, *pairs):
 def spoken_to(*words, **settings):
     """In this process, which saves starting a worker for each."""
     chosen = Settings(profile="quick", **settings)
-    results = Examination(shlex.join(map(str, words)), chosen, Pulse()).program()
+    results = check_program(Examination(shlex.join(map(str, words)), chosen, Pulse()))
     return Report(tuple(results), {"seed": 0}, {})
 
 

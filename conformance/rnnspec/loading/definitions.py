@@ -10,13 +10,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MappingProxyType, MethodType
 from typing import Any
 
 from rnnspec.loading.errors import is_library
 from rnnspec.loading.statements import FUNCTIONS, running
 
 Node = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef | ast.Module
+NOWHERE: Mapping[str, Any] = MappingProxyType({})
 Place = tuple[str, int]
 """A file, and the first line of a definition in it."""
 
@@ -82,15 +83,18 @@ class Definition:
     def lookup(self, name: str) -> Definition | None:
         """The function or class that a name stands for in its body."""
         if self.parent is None and name in self.namespace:
-            return definition_of(self.namespace[name])
+            return definition_of(self.namespace[name], self.namespace)
         visible = [] if self.is_class else [child for child in self.children if child.name == name]
         return visible[-1] if visible else self.parent and self.parent.lookup(name)
+
+    def resolve(self, dotted: str) -> Definition | None:
+        return definition_of(value_of(dotted, self.namespace), self.namespace) or self.lookup(dotted)
 
     @cached_property
     def lineage(self) -> list[Definition]:
         """A class and those of its bases that the user wrote, the nearest first."""
         names = [ast.unparse(base) for base in getattr(self.node, "bases", ())]
-        bases = [definition_of(value_of(name, self.namespace)) or self.lookup(name) for name in names]
+        bases = [self.resolve(name) for name in names]
         earlier = [base for base in bases if base and base.is_class and base != self]
         return [self, *(each for base in earlier for each in base.lineage)]
 
@@ -138,25 +142,31 @@ def function_in(value: Any) -> FunctionType | None:
     return value if isinstance(value, FunctionType) else None
 
 
-def definition_of(value: Any) -> Definition | None:
-    """None for a library's code, and for code whose text is lost."""
+def _is_readable(file: str, namespace: Mapping[str, Any], within: Mapping[str, Any]) -> bool:
+    """An installed package is read only from inside itself."""
+    own, other = (str(each.get("__name__")).partition(".")[0] for each in (namespace, within))
+    return not is_library(file) or own == other
+
+
+def definition_of(value: Any, within: Mapping[str, Any] = NOWHERE) -> Definition | None:
+    """None for a library's code, and for code whose text is lost. `within` is the module that names the value."""
     if isinstance(value, type):
-        return _class_definition(value)
+        return _class_definition(value, within)
     function = function_in(value)
-    if not function or is_library(function.__code__.co_filename):
+    if not function or not _is_readable(function.__code__.co_filename, function.__globals__, within):
         return None
     code = function.__code__
     defined = module_at(code.co_filename, function.__globals__).descendants()
     return next((each for each in defined if each.place == place_of(code) and each.name == code.co_name), None)
 
 
-def _class_definition(kind: type) -> Definition | None:
+def _class_definition(kind: type, within: Mapping[str, Any]) -> Definition | None:
     for member in vars(kind).values():
-        method = None if isinstance(member, type) else definition_of(member)
+        method = None if isinstance(member, type) else definition_of(member, within)
         if method and method.parent and method.parent.is_class and method.parent.name == kind.__name__:
             return method.parent
     namespace = getattr(sys.modules.get(kind.__module__), "__dict__", {})
-    if not (file := namespace.get("__file__")) or is_library(file):
+    if not (file := namespace.get("__file__")) or not _is_readable(file, namespace, within):
         return None
     named = [each for each in module_at(file, namespace).descendants() if each.is_class and each.name == kind.__name__]
     return named[-1] if named else None

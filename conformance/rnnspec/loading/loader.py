@@ -92,11 +92,11 @@ class Loader(abc.Loader):
             return None
         folders = self._folders(name)
         spec = PathFinder.find_spec(name, path or folders)
-        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader) and not is_library(spec.origin):
-            if any(Path(spec.origin).is_relative_to(folder) for folder in folders):
-                spec.loader, spec.cached = self, None
-                return spec
-        return spec if spec and spec.origin and not path else None
+        if not spec or not spec.origin or not any(Path(spec.origin).is_relative_to(each) for each in folders):
+            return None
+        if isinstance(spec.loader, SourceFileLoader) and not is_library(spec.origin):
+            spec.loader, spec.cached = self, None
+        return spec
 
     def _folders(self, name: str) -> list[str]:
         """Where the user's modules are: in folders that the code added, beside it, or written by it just now."""

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from rnnspec.loading.errors import Unloadable, quoted
 
+CODE_SUFFIXES = ("", ".ipynb")
+"""Besides any name with .py in it. A script may have no suffix."""
 LARGEST = {".ipynb": 100 * 2**20}
 LARGEST_CODE = 2**20
 PYTHON_CELL_MAGICS = ("time", "capture", "prun")
@@ -38,6 +40,8 @@ def read(path: Path) -> list[Passage]:
         data = path.read_bytes()
     except OSError as error:
         raise Unloadable(f"The file cannot be read: {error.strerror}.") from None
+    if path.suffix.lower() not in CODE_SUFFIXES and ".py" not in path.name.lower():
+        raise Unloadable("It is neither a Python file nor a notebook.")
     if b"\0" in data:
         raise Unloadable("The file is binary (an archive, perhaps) or saved as UTF-16; Python reads neither.")
     if path.suffix.lower() == ".ipynb" and data.strip():

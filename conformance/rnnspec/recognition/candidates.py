@@ -93,6 +93,12 @@ class Candidate:
     pulse: Pulse
     sibling: Callable[[str], Any] = lambda name: None
     """Gives another symbol of the same file, or None."""
+    like: Binding | None = None
+    """A solution's binding, which it is held to."""
+    methods: tuple[str, ...] = ()
+    """Of a class: those that do recurrent arithmetic."""
+    only: str | None = None
+    """The one method to try."""
 
     @cached_property
     def libraries(self) -> set[str]:
@@ -143,7 +149,9 @@ class Candidate:
     def choose(self, bindings: Iterable[Binding]) -> tuple[Fit, Subject]:
         """The first binding that is right; or else, of the nearest, the first under which a near miss fits."""
         tried = []
-        for binding in (each for given in bindings for each in conventions.alternatives(given)):
+        if not self.like:
+            bindings = [each for given in bindings for each in conventions.alternatives(given)]
+        for binding in bindings:
             tried.append(self.fitted(binding))
             if tried[-1][0] == Fit.RIGHT:
                 return tried[-1]

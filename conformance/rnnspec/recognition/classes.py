@@ -10,20 +10,65 @@ from rnnspec.recognition import probing, schemes, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, is_near_miss
 from rnnspec.recognition.slots import Slot
 from rnnspec.targets import conventions
-from rnnspec.targets.bindings import Binding, is_module, parameter_names
+from rnnspec.targets.bindings import Binding, is_module, method_of, parameter_names
 from rnnspec.targets.bound import Bound
-from rnnspec.targets.subjects import Subject, evaluate
+from rnnspec.targets.subjects import Subject, compiled, evaluate
 from rnnspec.targets.torch_modules import TorchCell, TorchLayer, torch_cell
+from rnnspec.variants import variant
 
 Shapes = dict[str, tuple[int, ...]]
 
 
 def subject(candidate: Candidate) -> Subject:
-    code = candidate.code
-    if candidate.settings.variant in (None, "layer") and (cell := torch_cell(code, candidate.pulse)):
+    like = candidate.like
+    if not like or not like.method:
+        return _found(candidate)
+    attributes = next((held for built, held in _instances(candidate) if built == like.built), {})
+    if (
+        like.sets
+        and like.sets.keys() <= attributes.keys()
+        and (method := method_of(candidate.code, like.method)) is not candidate.code
+    ):
+        names = [name for name in parameter_names(method)[0] if name != "self"]
+        return _with_its_options(candidate, candidate.held_to([like.with_names(names)]))
+    # A class may name its attributes as it likes. Those that stand for the solution's are still held to its layout.
+    found = _found(replace(candidate, like=None))
+    if not isinstance(found, Bound):
+        return found
+    own = found.binding
+    sets = {path: _solution_s_layout(layout, own, like) for path, layout in own.sets.items()}
+    return (
+        found
+        if (sets, like.options) == (own.sets, own.options)
+        else candidate.bind(replace(own, sets=sets, options=like.options))
+    )
+
+
+def _solution_s_layout(layout: str, own: Binding, like: Binding) -> str:
+    """Of the same arrays, if the solution holds them in one attribute of the same shape."""
+    arrays, blanks = (
+        set(variant(own.variant).named("weights", "recurrent", "bias")),
+        schemes.blanks(own.variant, own.cell, False),
+    )
+
+    def key(each: str) -> tuple[set[str], tuple[int, ...]]:
+        return arrays.intersection(compiled(each).co_names), evaluate(each, blanks).shape
+
+    alike = [each for each in like.sets.values() if key(each) == key(layout)]
+    return alike[0] if len(alike) == 1 and key(layout)[0] else layout
+
+
+def _with_its_options(candidate: Candidate, found: Subject) -> Subject:
+    has_torch_s = isinstance(found, Bound) and found.binding.family == conventions.TORCH and is_module(candidate.code)
+    return TorchCell(found) if has_torch_s and isinstance(found, Bound) else found
+
+
+def _found(candidate: Candidate) -> Subject:
+    code, is_whole = candidate.code, candidate.only in (None, "forward")
+    if is_whole and candidate.settings.variant in (None, "layer") and (cell := torch_cell(code, candidate.pulse)):
         return TorchLayer(candidate.symbol, code, cell, candidate.pulse)
     instances, ways, required_sizes = _instances(candidate), [], parameter_names(code)[1]
-    for method, function in slots.methods(code):
+    for method, function in slots.methods(code, candidate.methods, candidate.only):
         names, required = parameter_names(function)
         if not required_sizes and (rows := candidate.allowed(conventions.by_parameters(method, required, names))):
             # The class only holds a function that has a known signature.
@@ -33,7 +78,9 @@ def subject(candidate: Candidate) -> Subject:
         taken, sizes = slots.of_call(function, "takes")
         base = replace(probing.settled(function, sizes, taken), method=method)
         for built, attributes in instances:
-            if known := _known(candidate, replace(base, built=built), names, len(required), attributes):
+            if not candidate.only and (
+                known := _known(candidate, replace(base, built=built), names, len(required), attributes)
+            ):
                 return known
             ways.append((replace(base, built=built), [*taken, *(_slot(*each) for each in attributes.items())]))
         if not instances:
@@ -59,7 +106,7 @@ def _instances(candidate: Candidate) -> list[tuple[dict[str, str], Shapes]]:
                 raise Unrecognised(f"It cannot be built. {exception_text(error)}") from None
             continue  # These were not the sizes that it takes.
         found += [(built, attributes)] if (attributes := slots.attributes(cell)) else []
-    if not found and not any(slots.methods(candidate.code)):
+    if not found and not any(slots.methods(candidate.code, candidate.methods, candidate.only)):
         raise Unrecognised("It has no method such as forward or step.")
     return found
 
@@ -79,8 +126,7 @@ def _known(candidate: Candidate, base: Binding, names: list[str], required: int,
     if not fitting:
         return None
     fit, found = candidate.choose(fitting)
-    if isinstance(found, Bound) and found.binding.family == conventions.TORCH and is_module(candidate.code):
-        found = TorchCell(found)
+    found = _with_its_options(candidate, found)
     return found if fit >= Fit.FITS or (fit == Fit.RAISES and is_near_miss(found)) else None
 
 

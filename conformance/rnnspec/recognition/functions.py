@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from rnnspec.diagnosis.edits import ANOTHER_ACTIVATION
+from rnnspec.diagnosis.evidence import gather
 from rnnspec.recognition import full_form, gradients, probing, slots
-from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of
+from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
+from rnnspec.recognition.names import contradiction
 from rnnspec.targets import conventions
 from rnnspec.targets.bindings import Binding, parameter_names
 from rnnspec.targets.bound import Bound
@@ -18,9 +21,11 @@ def subjects(candidate: Candidate, named: bool) -> list[Subject]:
         return full_form.layers(candidate, names)
     by_parameters = conventions.by_parameters(candidate.symbol, required, names)
     if rows := [row for row in candidate.allowed(by_parameters) if _has_its_forward(candidate, row.binding)]:
-        return [_with_hint(candidate, held(candidate, *(row.binding for row in rows)))]
-    if subject := _by_name(candidate, names, required):
-        return [subject]
+        subject = held(candidate, *(row.binding for row in rows))
+        is_fixed = asked or rows[0].name == candidate.symbol
+        return [_with_hint(candidate, subject if is_fixed else _under_another_name(candidate, subject))]
+    if guessed := _by_name(candidate, names, required):
+        return [guessed]
     if named and asked:
         signature = conventions.signature_of(asked).binding
         if len(required) <= len(signature.takes) <= (len(names) or len(signature.takes)):
@@ -47,6 +52,20 @@ def _has_its_forward(candidate: Candidate, binding: Binding) -> bool:
     )
 
 
+def _under_another_name(candidate: Candidate, subject: Subject) -> Subject:
+    """A signature's parameters fix its layout. Only with its name do they fix its activation and rounding too."""
+    miss = next(near_misses_of(subject), None) if fit_of(subject) == Fit.FITS and not candidate.pulse.dead else None
+    if (
+        miss
+        and miss.rule in ("four-decimals", "no-rounding")
+        and (other := probing.exactly(candidate, _way(candidate)))
+    ):
+        return candidate.fitted(other)[1]
+    if miss and miss.rule in (ANOTHER_ACTIVATION, "linear-state"):
+        raise probing.ambiguous(subject, miss)
+    return subject
+
+
 def _with_hint(candidate: Candidate, subject: Subject) -> Subject:
     """Code that has a convention's names and another layout fails, and should be told which layout it has."""
     unfit = isinstance(subject, Bound) and not subject.forward and fit_of(subject) < Fit.FITS
@@ -69,7 +88,7 @@ def held(candidate: Candidate, *bindings: Binding) -> Subject:
 
 
 def _by_name(candidate: Candidate, names: list[str], required: list[str]) -> Subject | None:
-    """A name alone settles nothing: the row's shapes must fit, or the forward function be of the row's family."""
+    """A name alone fixes nothing, so its row is only a good guess, unless there is nothing else to go by."""
     bindings = [row.binding for row in candidate.allowed(conventions.by_name(candidate.symbol, required, names))]
     for binding in [binding for binding in bindings if binding.from_forward]:
         if (forward := _forward(candidate, binding.variant)) and forward.binding.family == binding.family:
@@ -77,7 +96,16 @@ def _by_name(candidate: Candidate, names: list[str], required: list[str]) -> Sub
             return None if fit_of(subject) == Fit.WRONG_SHAPE else subject
     plain = [binding.with_names(names) for binding in bindings if not binding.from_forward]
     fit, found = candidate.choose(plain) if plain else (Fit.RAISES, None)
-    return found if fit >= Fit.FITS else None
+    if isinstance(found, Bound) and fit == Fit.RIGHT and not contradiction(found.binding):
+        return found
+    return found if fit == Fit.FITS and (not names or not _gives_values(found)) else None
+
+
+def _gives_values(subject: Subject | None) -> bool:
+    """A stub does not, nor does code that no way of calling would get past."""
+    assert subject
+    trial, case = probe_case(subject)
+    return not subject.pulse.dead and bool(gather(trial, [case]))
 
 
 def _required_forward(candidate: Candidate, backward: str | None = None) -> Bound:

@@ -53,7 +53,11 @@ def _differences(instance: Any, kind: type, pulse: Pulse) -> list[str]:
     for built in slots.constructions(kind):
         with suppress(Exception):
             small, large = (
-                dict(_settings(pulse.enter(partial(kind, **{name: evaluate(each, sizes) for name, each in built.items()}))))
+                dict(
+                    _settings(
+                        pulse.enter(partial(kind, **{name: evaluate(each, sizes) for name, each in built.items()}))
+                    )
+                )
                 for sizes in (SIZES, OTHER_SIZES)
             )
             return [name for name in small | own if small.get(name) == large.get(name) != own.get(name)]
@@ -75,7 +79,9 @@ def as_its_class(symbol: Symbol, pulse: Pulse) -> Symbol:
     """Raises Unloadable if the class cannot be built to match the instance."""
     instance, kind = symbol.code, type(symbol.code)
     if hasattr(instance, "original_name"):
-        raise Unloadable(f"It was compiled by torch.jit, and has lost its class. Check {instance.original_name} itself.")
+        raise Unloadable(
+            f"It was compiled by torch.jit, and has lost its class. Check {instance.original_name} itself."
+        )
     described = describe(symbol.name, kind, definition_of(kind), Recurrence())
     has_torch_s_interface = hasattr(instance, "weight_ih_l0") or (is_module(kind) and hasattr(instance, "weight_ih"))
     defaults = {each.name: each.default for each in parameters(kind) if each.default is not each.empty}
@@ -85,7 +91,7 @@ def as_its_class(symbol: Symbol, pulse: Pulse) -> Symbol:
     keywords = {name: value for name, value in own.items() if name not in (*exempt, *sizes) and _is_setting(value)}
     keywords = {name: value for name, value in keywords.items() if value != defaults[name]}
     if keywords:
-        kind = type(kind.__name__, (kind,), {"__init__": partialmethod(kind.__init__, **keywords)})  # type: ignore[misc]
+        kind = type(kind.__name__, (kind,), {"__init__": partialmethod(kind.__init__, **keywords)})
     differing = [name for name in _differences(instance, kind, pulse) if name not in exempt]
     differing += ["proj_size"] if getattr(instance, "proj_size", 0) else []
     if differing := [name for name in differing if _read_while_running(described, name)]:

@@ -10,10 +10,10 @@ from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
 from rnnspec.loading.errors import exception_text
 from rnnspec.options import GATES
-from rnnspec.recognition import outputs, schemes
+from rnnspec.recognition import extras, names, outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, has_loop
-from rnnspec.targets import containers
+from rnnspec.targets import containers, conventions
 from rnnspec.targets.bindings import Binding, invoke, is_module, keyword_only, parameters
 from rnnspec.targets.subjects import CONVENTIONS, Subject, evaluate
 from rnnspec.trials import Broken
@@ -62,7 +62,17 @@ def _rewritten(binding: Binding, pattern: str, written: str) -> Binding:
 def _conventions(binding: Binding) -> list[Binding]:
     chosen = product(CONVENTIONS["update"], CONVENTIONS["reset"])
     grus = [replace(binding, options={"cell": "gru", "reset": reset, "update": update}) for update, reset in chosen]
+    if binding.variant == "concat-cell":
+        return [binding, conventions.with_tanh(binding)]
     return grus if binding.cell == "gru" else [binding]
+
+
+def ambiguous(subject: Subject, miss: NearMiss) -> Unrecognised:
+    return Unrecognised(
+        f"It is {subject.variant.name} but for this: {miss.cause} "
+        "That may be a fault or its own convention, so the binding is ambiguous.\n"
+        f"It was called as {subject.description}."
+    )
 
 
 class _Prober:
@@ -75,6 +85,7 @@ class _Prober:
         self.error: BaseException | None = None
         self.messages: set[str] = set()
         self.certain = False
+        self.doubt: str | None = None
 
     def _note(self, error: BaseException | None) -> None:
         """Keep an error that is certain, or that every binding meets."""
@@ -123,12 +134,18 @@ class _Prober:
             for ordered in _orders(listed) if listed.method or self._runs(listed) else ():
                 for binding in _conventions(ordered):
                     by_value, by_shape = self._located(binding)
-                    if by_value:
+                    if by_value and self._is_beyond_doubt(replace(binding, gives=by_value)):
                         return self._batched(replace(binding, gives=by_value))
                     self.fitting += [replace(binding, gives=by_shape)] if by_shape and ordered is listed else []
                 if not by_shape:
                     break
         return None
+
+    def _is_beyond_doubt(self, binding: Binding) -> bool:
+        """The formula's values were found. They are no pass if the code's names or its other results say otherwise."""
+        doubt = names.contradiction(binding) or extras.doubt(self.candidate.bind(binding))
+        self.doubt = self.doubt or doubt
+        return not doubt
 
     def _batched(self, binding: Binding) -> Binding:
         """Code that takes a batch without complaint is held to it, even if it is right only for one row."""
@@ -143,13 +160,6 @@ class _Prober:
             if miss := next(near_misses_of(self.candidate.bind(binding)), None):
                 yield binding, miss
 
-    def ambiguous(self, binding: Binding, miss: NearMiss) -> Unrecognised:
-        called = self.candidate.bind(binding).description
-        return Unrecognised(
-            f"It is {binding.variant} but for this: {miss.cause} "
-            f"That may be a fault or its own convention, so the binding is ambiguous.\nIt was called as {called}."
-        )
-
     def decide(self, bindings: Iterator[Binding]) -> Binding | None:
         """The binding under which the code is the formula, or a near miss that nobody would write on purpose."""
         self.fitting = []
@@ -157,7 +167,7 @@ class _Prober:
             # On one row a vector is its own transpose, so a transposed matrix can pass as another order of arguments.
             for binding, miss in self.near_misses([each for each in self.fitting if found.single and not each.single]):
                 if miss.rule == ORIENTATION:
-                    raise self.ambiguous(binding, miss)
+                    raise ambiguous(self.candidate.bind(binding), miss)
             return found
         doubts = []
         # If a call that follows the names had the right shapes, a near miss that defies them is a coincidence.
@@ -165,7 +175,9 @@ class _Prober:
             reverses = miss.rule == "step-order" and re.search("back|rev", self.candidate.symbol, re.I)
             if not miss.could_be_meant and not reverses:
                 return binding
-            doubts.append(self.ambiguous(binding, miss))
+            doubts.append(ambiguous(self.candidate.bind(binding), miss))
+        if self.doubt:
+            raise Unrecognised(self.doubt)
         if doubts:
             raise doubts[0]
         self.shaped = self.shaped or next(iter(self.fitting), None)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import reduce
 
-from rnnspec.loading.definitions import Definition, definition_of, value_of
+from rnnspec.loading.definitions import Definition
 from rnnspec.recognition import flows
 from rnnspec.recognition.flows import Flow, Loop, either
 from rnnspec.recognition.operations import Operation, operation_of
@@ -111,13 +111,17 @@ class Reader:
             )
         if target and items:
             self.store(target, self.item_of(items, loop))
+        called_before = self.found.does & {Does.CALLS}
+        self.found.does -= called_before
         self.loops.append(loop)
         body()
         self.loops.pop()
+        kind = Does.LOOP_AROUND_CELL if Does.CALLS in self.found.does else Does.LOOP
+        self.found.does |= called_before
         for name in changed:
             new = self.variables[name]
             if (loop, name) in new.feeds_back and loop in new.varies_with:
-                self.found.does.add(Does.LOOP_AROUND_CELL if Does.CALLS in self.found.does else Does.LOOP)
+                self.found.does.add(kind)
 
     def item_of(self, items: ast.expr, loop: Loop) -> Flow:
         if isinstance(items, ast.Call) and ast.unparse(items.func) in ("zip", "enumerate"):
@@ -141,6 +145,8 @@ class Reader:
         name = _variable(target)
         if isinstance(target, ast.Subscript) and name in self.variables:
             flow = either(self.variables[name], flow)
+        if flow.is_plain and isinstance(target, ast.Name):
+            flow = replace(flow, direct=flow.direct | {name})
         self.variables[name] = flow
         if not isinstance(target, ast.Name) and name.partition(".")[0] in self.definition.parameters:
             self.leaving.append(flow)
@@ -198,7 +204,7 @@ class Reader:
             return replace(owner, parts=(), code=None)
         if isinstance(owner.code, Definition) and owner.code.is_class:
             return replace(owner.renamed(name), code=_member(owner.code, node.attr))
-        return replace(owner.renamed(name), code=definition_of(value_of(name, self.definition.namespace)))
+        return replace(owner.renamed(name), code=self.definition.resolve(name))
 
     def subscript(self, node: ast.Subscript) -> Flow:
         if ast.unparse(node.value).endswith(("r_", "c_")) and isinstance(node.slice, ast.Tuple):
@@ -373,9 +379,11 @@ def _changed_in(loop: ast.AST) -> set[str]:
 
 def _accumulated(flow: Flow, target: ast.expr, value: ast.expr) -> Flow:
     """`W = W - step` updates weights, and makes no state of them."""
-    if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Add | ast.Sub):
-        if ast.unparse(value.left) == ast.unparse(target) and not flows.is_named_as_state(_variable(target)):
-            return replace(flow, feeds_back=frozenset(each for each in flow.feeds_back if each[1] != _variable(target)))
+    name = _variable(target)
+    match value:
+        case ast.BinOp(op=ast.Add() | ast.Sub()) if ast.unparse(value.left) == ast.unparse(target):
+            if not flows.is_named_as_state(name):
+                return replace(flow, feeds_back=frozenset(each for each in flow.feeds_back if each[1] != name))
     return flow
 
 
@@ -387,7 +395,7 @@ def _member(kind: Definition, name: str) -> Definition | Operation | None:
         if f"self.{name}" in map(ast.unparse, node.targets):
             for made in (each for each in ast.walk(node.value) if isinstance(each, ast.Name | ast.Attribute)):
                 text = ast.unparse(made)
-                own = kind.lookup(text) or definition_of(value_of(text, kind.namespace))
+                own = kind.resolve(text)
                 operation = operation_of(text.rpartition(".")[2])
                 if own or (operation and operation is not Operation.FRESH):
                     return own or operation

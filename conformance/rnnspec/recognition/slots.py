@@ -5,7 +5,7 @@ import inspect
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from types import MethodType
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec.targets.bindings import is_module, parameters
+from rnnspec.targets.bindings import is_module, method_of, parameters
 from rnnspec.targets.containers import is_tensor
 
 KINDS = {
@@ -35,6 +35,7 @@ SIZES = {
 }
 A_SIZE = re.compile(r".*(size|dim|units|features|hiddens|len$|length)|n_|num")
 TENSOR_METHODS = ("unsqueeze", "unbind", "view_as", "bmm", "bfloat16", "bool", "values")
+RUNS_A_CELL = re.compile("forward|step|cell|^__call__$|^call$|^run$", re.I)
 BOOKKEEPING = re.compile(r"_?(d|m|v|grad|delta)_?[WwUVb]|.*(grad|momentum|cache|velocity)")
 
 
@@ -76,7 +77,7 @@ def _trees(function: Any) -> Iterator[ast.AST]:
 
 
 def has_loop(code: Any, method: str | None) -> bool:
-    function = getattr(code, "forward" if is_module(code) and method == "__call__" else method or "", code)
+    function = method_of(code, method)
     return any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in _trees(function))
 
 
@@ -135,10 +136,12 @@ def attributes(cell: Any) -> dict[str, tuple[int, ...]]:
     """The shape of each attribute that holds floats, by its path as Python spells it."""
     named = cell.named_parameters() if is_module(type(cell)) else ()
     found = {re.sub(r"\.(\d+)", r"[\1]", name): tuple(value.shape) for name, value in named}
+    seen = {id(value) for value in getattr(cell, "__dict__", {}).values()}
     for name, value in getattr(cell, "__dict__", {}).items():
         inner = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
         if isinstance(value, dict) and not name.startswith("_") and not BOOKKEEPING.match(name):
             inner = {f"{name}[{key!r}]": each for key, each in value.items() if isinstance(key, str) and key}
+        inner = {path: each for path, each in inner.items() if id(each) not in seen}
         for path, held in ({name: value} if _shape(value) else inner).items():
             if (shape := _shape(held)) and not BOOKKEEPING.match(_last_word(path)):
                 found[path] = shape
@@ -152,13 +155,15 @@ def _shape(value: Any) -> tuple[int, ...] | None:
     return tuple(value.shape) if isinstance(value, np.ndarray) or is_tensor(value) else None
 
 
-def methods(code: type) -> Iterator[tuple[str, Any]]:
+def methods(code: type, recurrent: Sequence[str], only: str | None) -> Iterator[tuple[str, Any]]:
     """Each method that may run the cell: the name to call, and a function with the parameters that it then takes."""
-    if is_module(code):
-        yield "__call__", MethodType(getattr(code, "forward"), code)  # noqa: B009
-    names = [name for name in dir(code) if re.search("forward|step|cell|^__call__$|^call$|^run$", name.lower())]
-    for name in sorted(names, key=lambda each: each != "forward"):
+    if is_module(code) and only in (None, "forward"):
+        yield "__call__", MethodType(method_of(code, "__call__"), code)
+    names = [name for name in dir(code) if RUNS_A_CELL.search(name) or name in recurrent]
+    for name in sorted(names, key=lambda each: (each != "forward", each.startswith("_"))):
         inherited = is_module(code) and (name == "forward" or hasattr(sys.modules["torch"].nn.Module, name))
-        if not inherited and "back" not in name.lower() and inspect.isroutine(method := getattr(code, name)):
+        if only not in (None, name) or inherited or name == "__init__" or "back" in name.lower():
+            continue
+        if inspect.isroutine(method := getattr(code, name)) and hasattr(method, "__code__"):
             plain = inspect.isfunction(inspect.getattr_static(code, name, None))
-            yield from [(name, MethodType(method, code) if plain else method)] * hasattr(method, "__code__")
+            yield name, MethodType(method, code) if plain else method

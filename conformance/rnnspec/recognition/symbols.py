@@ -63,6 +63,11 @@ class Symbol:
         return [] if isinstance(self.code, type) else parameter_names(self.code)[0]
 
     @property
+    def needs_network(self) -> bool:
+        declared = inspect.getattr_static(self.code, "rnnspec", None)
+        return isinstance(declared, dict) and declared.get("network") is True
+
+    @property
     def is_stub(self) -> bool:
         return self.definition is not None and is_stub(self.definition)
 

@@ -10,6 +10,7 @@ from rnnspec.report import FLAGS, Report, Result
 from rnnspec.reports import one_line, text
 
 WORST_FIRST = ("error", "fail", "unfinished", "pass")
+NOT_MARKED = "not marked"
 WHOLE_FILE = "file"
 """What a note is about, if not one symbol."""
 
@@ -27,7 +28,9 @@ def _inert(cell: str) -> str:
 
 
 def _worst(results: list[Result]) -> str:
-    return min((result.verdict for result in results), key=WORST_FIRST.index, default="")
+    """What cannot be marked lowers nobody's verdict."""
+    verdicts = [result.verdict for result in results if result.marked]
+    return min(verdicts, key=WORST_FIRST.index, default=NOT_MARKED if results else "")
 
 
 def _row(target: str, results: list[Result], symbols: list[str]) -> list[str]:

@@ -68,7 +68,8 @@ def _is_marks(text: str) -> bool:
 def _is_row_of_marks(row: list[str], symbols: list[str]) -> bool:
     """A teacher's own column, or a verdict that they overrode, does not fit with the rest of its row."""
     _, worst, *verdicts, notes = row
-    possible = grades.WORST_FIRST[grades.WORST_FIRST.index(worst) :]
+    verdicts_in_order = (*grades.WORST_FIRST, grades.NOT_MARKED)
+    possible = verdicts_in_order[verdicts_in_order.index(worst) :]
     for symbol, verdict in zip(symbols, verdicts, strict=True):
         explained = f"{symbol}: " in notes or f"{grades.WHOLE_FILE}: " in notes
         if verdict and (verdict not in possible or (verdict != "pass" and not explained)):

@@ -1,6 +1,6 @@
 """Runtimes with ONNX's `Backend` interface, which are checked through the adapter over it."""
 
-import ast
+import inspect
 from typing import Any
 
 from rnnspec.loading.errors import Unloadable, missing_package
@@ -9,15 +9,9 @@ INTERFACE = ["prepare", "supports_device"]
 
 
 def is_backend(code: Any) -> bool:
-    return all(hasattr(code, name) for name in INTERFACE)
-
-
-def defines_one(node: ast.AST | None) -> bool:
-    if not isinstance(node, ast.ClassDef):
-        return False
-    methods = {getattr(each, "name", "") for each in node.body}
-    inherits = any(ast.unparse(base).endswith("Backend") for base in node.bases)
-    return methods >= set(INTERFACE) or (inherits and "prepare" in methods)
+    """ONNX's own base class is none: it prepares nothing."""
+    is_abstract = getattr(code, "__module__", None) == "onnx.backend.base"
+    return all(inspect.getattr_static(code, name, None) for name in INTERFACE) and not is_abstract
 
 
 def adapted(backend: Any) -> Any:
@@ -28,6 +22,6 @@ def adapted(backend: Any) -> Any:
     return adapt(backend)
 
 
-def adapting(name: str, backend: str) -> tuple[str, str]:
+def adapting(name: str) -> tuple[str, str]:
     """The lines with which a snippet does the same."""
-    return "from rnnspec_impls.frameworks.onnx_backend import adapt", f"{name} = adapt({backend})"
+    return "from rnnspec_impls.frameworks.onnx_backend import adapt", f"{name} = adapt({name})"

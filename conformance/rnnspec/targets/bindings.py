@@ -14,7 +14,15 @@ from rnnspec.loading.errors import Unloadable
 from rnnspec.settings import DTYPES, UsageError, one_of
 from rnnspec.targets.subjects import CONVENTIONS, Abilities, Arguments, compiled
 
-DECLARED = {"dtypes": list, "packages": list, "compiles": bool, "largest": dict, "fixed": dict, "zeros": dict}
+DECLARED = {
+    "dtypes": list,
+    "packages": list,
+    "compiles": bool,
+    "largest": dict,
+    "fixed": dict,
+    "zeros": dict,
+    "network": bool,
+}
 
 
 @dataclass(frozen=True)
@@ -137,3 +145,13 @@ def invoke(function: Any, arguments: Arguments, by_keyword: set[str], **more: An
 
 def is_module(code: Any) -> bool:
     return isinstance(code, type) and any(base.__module__ == "torch.nn.modules.module" for base in code.__mro__)
+
+
+def method_of(code: Any, name: str | None) -> Any:
+    """The function that calling this method runs; with no such method, `code` itself."""
+    if is_module(code) and name == "__call__":
+        name = "forward"
+    # A ScriptModule's class has no `forward`: it keeps its compiled methods apart.
+    if is_module(code) and (scripted := getattr(code, "_methods", {}).get(name)):
+        return scripted.original_method
+    return getattr(code, name or "", code)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from rnnspec.loading.errors import LIBRARIES, OWN
+from rnnspec.loading.errors import is_library
 
 
 def _tree(code: Any) -> ast.AST:
@@ -74,7 +74,7 @@ def raised_at_blank(error: BaseException) -> bool:
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_code.co_filename.startswith((*OWN, *LIBRARIES))
+        if not is_library(frame.f_code.co_filename)
     ]
     # A function that was handed a blank may fail for a reason of its own.
     suspects = frames if "None" in str(error) else frames[-1:]

@@ -24,10 +24,13 @@ from rnnspec.targets.bindings import (
     invoke,
     is_module,
     keyword_only,
+    method_of,
     parameters,
 )
 from rnnspec.targets.subjects import CONVENTIONS, VOCABULARY, Arguments, Subject, compiled, evaluate
 from rnnspec.variants import variant
+
+MOST_HELD = 50
 
 
 class Bound(Subject):
@@ -40,6 +43,7 @@ class Bound(Subject):
         spec = variant(binding.variant)
         options = Options(**{**binding.options, **conventions_in(declarations(code))})
         self.target, self.binding, self.forward, self.demanded = code, binding, forward, demanded
+        self.method = binding.method or ""
         own = {name: layout for name, layout in binding.layouts.items() if name not in binding.from_forward}
         self.layouts: dict[str, str] = (forward.layouts if forward else {}) | own
         used = binding.used | (forward.binding.used if forward else set())
@@ -67,9 +71,7 @@ class Bound(Subject):
             and spec.named("output")[0] in given,
         )
         super().__init__(spec, options, abilities, symbol, binding.describe(symbol), pulse, self._own_names())
-        methods = [name for name in dir(code) if name.startswith(("back", "bptt"))] if binding.method else []
-        self.notes = tuple(f"Its {name} method is not checked." for name in methods)
-        self.by_keyword = keyword_only(getattr(code, "forward" if is_module(code) else binding.method or "", code))
+        self.by_keyword = keyword_only(method_of(code, binding.method))
         states = set(spec.named("state", "memory"))
         self.stored = [f"cell.{path}" for path, layout in binding.sets.items() if states & {*compiled(layout).co_names}]
         """Attributes in which the object keeps its state. They are read back, and follow what it returns."""
@@ -203,7 +205,18 @@ def _assign(cell: Any, path: str, value: Any) -> Any:
         held.data = value
         return held
     exec(_assignment(path), {"cell": cell, "value": value})
+    if isinstance(held, np.ndarray):
+        _repoint(getattr(cell, "__dict__", {}), held, value)
     return value
+
+
+def _repoint(attributes: dict[str, Any], old: Array, new: Any) -> None:
+    """An object may hold its arrays a second time, in a list for its optimiser, say."""
+    for name, each in attributes.items():
+        if type(each) in (list, tuple) and len(each) < MOST_HELD and any(item is old for item in each):
+            attributes[name] = type(each)(new if item is old else item for item in each)
+        elif type(each) is dict and len(each) < MOST_HELD:
+            each.update({key: new for key, item in each.items() if item is old})
 
 
 @cache

@@ -50,6 +50,7 @@ CACHE = "from_forward[-1]"
 GRU, LSTM = {"cell": "gru"}, {"cell": "lstm"}
 WEIGHTS = "weight_ih; weight_hh; bias_ih; bias_hh"
 GRADIENTS = "grad_weight_ih; grad_weight_hh; grad_bias_ih; grad_bias_hh"
+NAME_TUTORIAL = "name tutorial"
 TORCH = "torch.nn"
 SPEC = "the variant's signature"
 
@@ -117,16 +118,19 @@ ROWS = [
     _function("d2l", "rnn", "layer",
               "inputs=x; state=(h0,); params=[weight_ih.T, weight_hh.T, bias_ih, weight_out.T, bias_out]",
               "logits.reshape(-1, O); h_n"),
+    _function("d2l", "rnn", "layer",
+              "inputs=x; state=(h0,); params=[weight_ih.T, weight_hh.T, bias_ih, weight_out.T, bias_out]",
+              "logits; h_n"),
     _function("unbatched step", "rnn_step_forward", "two-bias-cell", f"x_t=row(x); h_prev=row(h_prev); {BY_COLUMN}",
               "row(h)", single=True),
     _function("unbatched step", "rnn_step_forward", "two-bias-cell",
               "x_t=row(x); h_prev=row(h_prev); Wx=weight_ih; Wh=weight_hh; b=bias_ih", "row(h)", single=True),
 
     _class(SPEC, "concat-cell", LINEAR.format("W_c2h", "W_c2y"), "x; hidden", "y; hidden_next"),
-    _class("name tutorial", "concat-cell", LINEAR.format("i2h", "i2o"), "x; hidden", "y; hidden_next"),
-    _class("name tutorial", "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "log_probabilities; h"),
-    _class("name tutorial", "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "logits; h"),
-    _class("name tutorial", "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "probabilities; h"),
+    _class(NAME_TUTORIAL, "concat-cell", LINEAR.format("i2h", "i2o"), "x; hidden", "y; hidden_next"),
+    _class(NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "log_probabilities; h"),
+    _class(NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "logits; h"),
+    _class(NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "probabilities; h"),
     _class(TORCH, "two-bias-cell", WEIGHTS, "x; hx=h_prev", "h"),
     _class(TORCH, "gru-cell", WEIGHTS, "x; hx=h_prev", "h", options=GRU),
     _class(TORCH, "lstm-cell", WEIGHTS, "x; hx=(h_prev, c_prev)", "h; c", options=LSTM),
@@ -144,6 +148,12 @@ def alternatives(binding: Binding) -> Iterator[Binding]:
     yield binding
     if binding.cell == "gru" and binding.family != TORCH:
         yield replace(binding, options={**binding.options, "reset": "before"})
+    if binding.variant == "concat-cell" and binding.family == NAME_TUTORIAL:
+        yield with_tanh(binding)
+
+
+def with_tanh(binding: Binding) -> Binding:
+    return replace(binding, options={**binding.options, "state": "tanh"})
 
 
 def forward_names(symbol: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 import traceback
 from collections.abc import Sequence
 
-from rnnspec.loading.errors import LIBRARIES, OWN, is_deliberate
+from rnnspec.loading.errors import is_deliberate, is_library
 
 ACCIDENTS = (ArithmeticError, AttributeError, IndexError, NameError, TypeError, ValueError)
 """What Python and NumPy raise when code goes wrong."""
@@ -34,5 +34,5 @@ def is_clear_refusal(error: BaseException | None) -> bool:
         return True
     # A library's own checks of its arguments are raised on purpose too, but they show a fault in their caller.
     frames = traceback.extract_tb(error.__traceback__)
-    by_the_user = bool(frames) and not frames[-1].filename.startswith((*OWN, *LIBRARIES))
+    by_the_user = bool(frames) and not is_library(frames[-1].filename)
     return by_the_user and is_deliberate(error) and bool(str(error))

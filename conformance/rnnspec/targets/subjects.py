@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from rnnspec.cases import Case, shape_of
+from rnnspec.loading.errors import is_deliberate
+from rnnspec.loading.pulse import Pulse
 from rnnspec.options import GATES, Options
 from rnnspec.precisions import Array, Precision
 from rnnspec.targets import containers
-from rnnspec.loading.errors import is_deliberate
-from rnnspec.loading.pulse import Pulse
 from rnnspec.targets.refusals import lacks_output
 from rnnspec.variants import Variant
 

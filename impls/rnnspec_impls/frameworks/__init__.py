@@ -23,6 +23,8 @@ class Declaration(TypedDict, total=False):
     """Whether `clip` also covers the LSTM's cell state before its output activation."""
     zeros: dict[str, list[str]]
     """For each cell, the biases that must stay zero: `bias_hh` for all of one, `bias_hh:rz` for some gates' blocks."""
+    network: bool
+    """Whether it needs the network, to reach a device."""
     packages: list[str]
     """The distributions whose versions the report records."""
 

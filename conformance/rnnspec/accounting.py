@@ -54,13 +54,13 @@ class Account:
                 self._examine(symbol, named=False)
         if not self._settled() and not self.left_out:
             for symbol in self.symbols.values():
-                if symbol.calls_a_cell and not (symbol.known or symbol.recurrent or symbol.setback):
+                if symbol.may_hold_a_cell and symbol.definition and not (symbol.known or symbol.recurrent):
                     self.examined.append(self.examination.examine(symbol, named=False))
         return self._settled()
 
     @property
     def uses_a_cell(self) -> bool:
-        return any(symbol.calls_a_cell or symbol.imported for symbol in self.symbols.values() if symbol.definition)
+        return any(symbol.calls_a_cell for symbol in self.symbols.values())
 
     def _is_ignored(self, name: str) -> bool:
         is_ignored = any(fnmatchcase(name, pattern) for pattern in self.ignored)

@@ -93,7 +93,9 @@ def parser() -> argparse.ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    _check_arguments(command("check", check, "check implementations. This runs their code, and is not a sandbox"))
+    _check_arguments(
+        command("check", check, "check implementations. This runs their code, and keeps it from changing your files")
+    )
     command("list", _list, "list the variants, registered implementations and rules")
     command("explain", _explain, "print a rule").add_argument("rule", metavar="RULE")
     command("new", _new, "print a starter file").add_argument("variant", metavar="VARIANT")

@@ -23,6 +23,8 @@ COURSE_FILE = re.compile(r"(?i:readme|licen[cs]e|requirements|index)(\.\w+)?|.*\
 """In a class's folder, these are the course's notes and data, or our own reports."""
 IMPORT = re.compile(rb'(?:^|"|\\n)[ \t]*(?:from +\.*([\w.]*) +)?import +([\w.]+(?:, *[\w.]+)*|[*(])', re.M)
 """At the start of a line, in a Python file or in a notebook's JSON."""
+DATA_FILE = re.compile(rb"""['"](?:\./)?([\w-]+\.(?!py|ipynb|pdf)\w+|[\w-]+(?=/))""")
+"""A file, or a folder, that code names in a string."""
 MOST_FILES = 20_000
 
 
@@ -141,14 +143,17 @@ def submissions(typed: str, base: Path, solution: Path, like: Sequence[Task]) ->
     if not os.path.exists(folder):
         raise UsageError(f"There is no folder {typed!r}.")
     entries = sorted(folder.iterdir()) if folder.is_dir() else [folder]
-    imported = _imported([solution, *(code_files(folder) if folder.is_dir() else [])])
+    code = [solution, *(code_files(folder) if folder.is_dir() else [])]
+    imported, data = _imported(code), {name.decode() for file in code for name in DATA_FILE.findall(_start_of(file))}
     names = "|".join(re.escape(task.name.partition(".")[0]) for task in like)
     for entry in entries:
         holds_solution = Place(str(entry), Path()).contains(Place(str(solution), Path()))
         if LITTER.fullmatch(entry.name) or holds_solution or is_feedback(entry):
             continue
         files = sorted(code_files(entry), key=lambda file: len(file.parts)) if entry.is_dir() else [entry]
-        is_course_s = _is_copy(entry, solution.parent / entry.name) or COURSE_FILE.fullmatch(entry.name)
+        is_course_s = (
+            _is_copy(entry, solution.parent / entry.name) or COURSE_FILE.fullmatch(entry.name) or entry.name in data
+        )
         yield Job(
             _shown(typed, entry, folder),
             "submission",

@@ -95,22 +95,26 @@ def test_feedback_is_each_submission_s_own(graded, module_workspace):
 
 
 def test_files_with_no_row_are_named(graded):
-    assert "given no row: course.py, plots.py." in graded.err
+    assert "given no row: README.md, course.py, plots.py." in graded.err
 
 
 def test_what_cannot_be_marked_and_which_copy_was_marked_are_told(workspace):
-    files = {"solution.py": RIGHT + "def lstm_step(x, h): ...", "class/a/one.py": WRONG, "class/a/two.py": RIGHT}
+    files = {
+        "solution.py": RIGHT + "def lstm_step(x, h, U): return np.tanh(x + h @ U) ** 2",
+        "class/a/one.py": WRONG,
+        "class/a/two.py": RIGHT,
+    }
     checked = workspace.write(files | {"class/b.py": RIGHT}).check("class", "--like", "solution.py")
-    assert "not marked in any submission: lstm_step." in checked.err
+    assert "lstm_step is not marked in any submission" in checked.err
     assert "Taken from one.py; it is also in two.py." in checked.out
 
 
 def test_feedback_replaces_only_feedback_and_is_never_a_submission(workspace):
-    workspace.write({"solution.py": RIGHT, "class/a.py": RIGHT, "class/bo/cell.py": RIGHT, "class/bo.txt": "My notes"})
-    for folder, status in (("class/notes", 0), ("class/notes", 0), ("class", 2), ("elsewhere", 0)):
+    workspace.write({"solution.py": RIGHT, "class/a.py": RIGHT, "class/bo/cell.py": RIGHT, "notes/bo.txt": "My notes"})
+    for folder, status in (("class/notes", 0), ("class/notes", 0), ("notes", 2), ("elsewhere", 0)):
         checked = workspace.check("class", "--like", "solution.py", "--feedback", folder)
         assert (checked.status, list(checked.verdicts)) == (status, ["class/a.py", "class/bo"])
-    assert workspace.read("class/bo.txt") == "My notes"
+    assert workspace.read("notes/bo.txt") == "My notes"
 
 
 def test_the_solution_must_pass(workspace, refusal):

@@ -129,7 +129,7 @@ def test_no_connection_is_opened_and_no_shell_escape_runs(workspace, server):
     files = {
         "downloads.py": cell(above=f"{ABOVE}socket.create_connection({address})\n{program}"),
         "book.ipynb": notebook("kept = []", "!kill -9 $PPID", "%%bash\nkill -9 $PPID", cell()),
-        "connects.py": doing(f"socket.create_connection({address})"),
+        "connects.py": cell(f"socket.create_connection({address})", ABOVE),
     }
     checked = workspace.write(files).check(*files)
     assert list(checked.verdicts.values()) == ["pass", "pass", "error"]

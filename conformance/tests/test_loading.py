@@ -1,8 +1,10 @@
-"""Files as people write and save them. Only what a cell needs is run, and nothing is repaired."""
+"""Files as people write and save them. They are loaded as Python would, and nothing is repaired."""
+
+import textwrap
 
 import pytest
 
-from workspace import RIGHT, SUM, cell, notebook
+from workspace import RIGHT, SUM, WRONG, cell, notebook
 
 DEMO = "\nraise SystemExit('the demo ran')\n"
 DOWNLOAD = "\ndef download():\n    raise OSError('no network')\n\ndata = download()\nprint(data.shape)\n"
@@ -13,7 +15,17 @@ def using(activation, above):
     return cell(f"return {activation}({SUM})", above)
 
 
+def scaled(above):
+    """Right only if `above` leaves the scale at 1."""
+    return cell(f"return np.tanh(config['scale'] * ({SUM}))", f"import numpy as np\n{above}")
+
+
+CATCHES_CTRL_C = "for _ in range(3):\n    try: time.sleep(600)\n    except KeyboardInterrupt: pass"
 SUPPORT = {
+    "settings.py": "import os\nconfig = {'scale': float(os.environ.get('SCALE', 2))}",
+    "shared.py": "config = {'scale': 2}\ndef tuned(function):\n    config['scale'] = 1\n    return function",
+    "tunes.py": "import shared\nshared.config['scale'] = 1",
+    "fast.py": "import nope\ndef squash(z): return nope.tanh(z)",
     "maths.py": TANH + DOWNLOAD,
     "quiet.py": TANH,
     "elsewhere/far.py": TANH,
@@ -62,6 +74,22 @@ PASSING = {
     "bom and crlf.py": b"\xef\xbb\xbf" + RIGHT.replace("\n", "\r\n").encode(),
     "déclaré.py": f"# coding: latin-1\nname = 'Zoë'\n{RIGHT}".encode("latin-1"),
     "numpy.py": RIGHT,
+    "alias.py": scaled("config = {'scale': 2}\nsame = config\nsame['scale'] = 1"),
+    "argument.py": scaled("config = {'scale': 2}\ndef tune(given): given.update(scale=1)\ntune(config)"),
+    "environment.py": scaled("import os\nos.environ['SCALE'] = '1'\nfrom settings import config"),
+    "loaded_once.py": scaled("import tunes\nfrom shared import config"),
+    "registry.py": scaled("from shared import config, tuned\n@tuned\ndef anything(): ..."),
+    "slow_but_needed.py": scaled("import time\ndef read(): return time.sleep(0.8) or {'scale': 1}\nconfig = read()"),
+    "slow_change.py": scaled("import time\nconfig = {}\ndef tune(c): time.sleep(0.8); c['scale'] = 1\ntune(config)"),
+    "never_ends.py": RIGHT + "import time\nwhile True: pass\ntime.sleep(600)\ninput()\n" + CATCHES_CTRL_C,
+    "dies_in_demo.py": RIGHT + "import os\nos._exit(1)",
+    "falls_back.py": using("squash", "try:\n    from fast import squash\nexcept ImportError:\n    from quiet import *"),
+    "needs_it_to_plot.py": cell(f"if x is None: plt.plot(x)\nreturn np.tanh({SUM})", "import numpy as np, nope as plt"),
+    "name_reused.py": RIGHT + "rnn_cell_forward = 3",
+    "magics.ipynb": notebook(
+        "%env SCALE=1", "%%writefile new.py\n" + SUPPORT["settings.py"], scaled("from new import *")
+    ),
+    "mended.ipynb": notebook(cell("return ("), RIGHT),
 }
 FAILING = {
     "never_imported.py": (cell(above=""), "fail", "never_imported.py, line 4: return np.tanh("),
@@ -72,7 +100,8 @@ FAILING = {
     ),
     "no_base.py": ("class MyRNN(nn.Module): ...", "fail", "name 'nn' is not defined"),
     "unbuildable.py": (
-        "import math\nclass RNN:\n    def __init__(self, n): math.randn(n)\n    def step(self): ...",
+        "import math\nclass RNN:\n    def __init__(self, n): math.randn(n)\n"
+        "    def step(self, x, h): return tanh(x @ self.W + h @ self.U)",
         "error",
         "It cannot be built",
     ),
@@ -84,8 +113,21 @@ FAILING = {
     "uninstalled_star.py": (using("tanh", "from nope import *"), "error", "needs the package 'nope'"),
     "needs_download.py": (using("data", DOWNLOAD), "error", "OSError: no network"),
     "broken_sibling.py": (using("squash", "from unfinished import squash"), "error", "In unfinished.py: Syntax error"),
-    "broken_cell.ipynb": (notebook("import numpy as np", cell("return (", "")), "error", "SyntaxError"),
-    "broken_imports.ipynb": (notebook("import numpy as np\noops (", cell(above="")), "error", "(cell 1, line 2)"),
+    "broken_cell.ipynb": (
+        notebook("import numpy as np", cell("return (", "")),
+        "error",
+        "In cell 2: Syntax error on line",
+    ),
+    "broken_imports.ipynb": (
+        notebook("import numpy as np\noops (", cell(above="")),
+        "error",
+        "In cell 1: Syntax error on line 2",
+    ),
+    "half_tuned.py": (scaled("config = {'scale': 1}\nsame = config\nsame['scale'] = 1 / 0"), "error", "ZeroDivision"),
+    "stale.py": (scaled("one = 1\none = open('absent')\nconfig = {'scale': one}"), "error", "absent"),
+    "redefinition.ipynb": (notebook(RIGHT, cell("return (", "")), "error", "In cell 2: Syntax error"),
+    "written.ipynb": (notebook(WRONG, "%%writefile other.py\n" + RIGHT), "fail", "bias_hh"),
+    "guarded.py": ("if __name__ == '__main__':\n" + textwrap.indent(RIGHT, "    "), "error", "never reached"),
     "unrelated.py": ("def add(a, b):\n    return a + b\n", "error", "Nothing in it was recognised"),
 }
 UNREADABLE = {
@@ -141,3 +183,9 @@ def test_an_unrecognised_file_gets_an_adapter(checked):
 
 def test_no_cache_is_left_beside_the_code(checked, module_workspace):
     assert not [name for name in module_workspace.files() if "__pycache__" in name or ".hypothesis" in name]
+
+
+def test_a_report_repeats_though_the_code_draws_at_random(workspace):
+    drawn = "random.random() + np.random.rand() + np.random.default_rng().random()"
+    workspace.write({"a.py": cell(f"raise ValueError(first, {drawn})", f"import random, numpy as np\nfirst = {drawn}")})
+    assert workspace.check("a.py").out == workspace.check("a.py").out

@@ -299,9 +299,8 @@ def test_such_a_backward_pass_fails_on_a_near_miss(code, cause):
     ],
     ids=["averaged", "another shape", "clipped", "truncated", "sums", "sums named as states", "two gradients", "last"],
 )
-def test_a_backward_pass_that_may_mean_something_else_is_listed_and_not_judged(code):
-    (result,) = results(code).values()
-    assert "not checked" in result.notes[-1]
+def test_a_backward_pass_that_may_mean_something_else_is_an_error(code):
+    assert [result.verdict for result in results(code).values()] == ["pass", "error"]
 
 
 def test_unknown_code_that_takes_a_batch_is_held_to_it():
@@ -314,7 +313,7 @@ def test_unknown_code_that_takes_a_batch_is_held_to_it():
     [
         ("np.maximum(x @ W + h @ U + b, 0)", "ReLU"),
         ("np.tanh(x @ W + h @ U.T + b)", "transposed"),
-        ("1 / 0", "ZeroDivision"),
+        ("np.tahn(x @ W + h @ U + b)", "tahn"),
         ("np.split(x @ W + h @ U, parts=2)", "unexpected keyword"),
     ],
 )

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from types import CodeType, FunctionType, MappingProxyType, MethodType
 from typing import Any
 
@@ -103,6 +103,19 @@ class Definition:
         """A class's methods, with those that it inherits."""
         return {child.name: child for each in reversed(self.lineage) for child in each.children}
 
+    @cached_property
+    def assigned(self) -> dict[str, list[ast.expr]]:
+        """What a class's methods put in each attribute of `self`."""
+        found: dict[str, list[ast.expr]] = {}
+        for node in (node for each in self.lineage for node in ast.walk(each.node) if isinstance(node, ast.Assign)):
+            for whole in node.targets:
+                targets = getattr(whole, "elts", [whole])
+                values = getattr(node.value, "elts", []) if targets[1:] else []
+                for target, value in zip(targets, values or [node.value] * len(targets)):
+                    if isinstance(target, ast.Attribute):
+                        found.setdefault(target.attr, []).append(value)
+        return found
+
 
 def value_of(dotted: str, namespace: Mapping[str, Any]) -> Any:
     """What a name such as `layers.step` stands for, or None. No code of the user's is run."""
@@ -113,15 +126,23 @@ def value_of(dotted: str, namespace: Mapping[str, Any]) -> Any:
     return value
 
 
-@lru_cache(256)
 def _parsed(text: str) -> ast.Module:
     with suppress(SyntaxError, ValueError):
         return ast.parse(text)
     return ast.Module([], [])
 
 
+_modules: dict[str, tuple[list[str], Definition]] = {}
+
+
 def module_at(file: str, namespace: Mapping[str, Any]) -> Definition:
-    return Definition(_parsed("".join(linecache.getlines(file))), file, namespace)
+    """It is read again only if the file's text, or its module, is a new one."""
+    lines = linecache.getlines(file)
+    known_lines, known = _modules.get(file, (None, None))
+    if not known or known_lines is not lines or known.namespace is not namespace:
+        known = Definition(_parsed("".join(lines)), file, namespace)
+        _modules[file] = lines, known
+    return known
 
 
 def place_of(code: CodeType) -> Place:

@@ -103,7 +103,7 @@ class Loader(abc.Loader):
         roots = list(map(str, self.roots))
         added = [entry for entry in map(str, sys.path) if entry not in self.usual_path and entry not in roots]
         # A file inside a package may import it by name, from above.
-        above = [str(each.parent) for each in (self.roots[0], *self.roots[0].parents) if each.name == name]
+        above = [str(each.parent) for root in self.roots[:1] for each in (root, *root.parents) if each.name == name]
         folders = [*added, *roots, *above]
         if active := guard.current():
             originals = [active.shadow.original(folder) or Path(folder) for folder in folders]

@@ -46,6 +46,7 @@ class Flow:
     fused: bool = False
     """It comes from a product of joined arrays."""
     activated: bool = False
+    is_gate: bool = False
     gated_state: bool = False
     is_new_state: bool = False
     is_item: bool = False
@@ -75,7 +76,7 @@ class Flow:
 
 
 SETS = ("sources", "direct", "products", "varies_with", "carries", "feeds_back")
-FLAGS = ("joined", "mixed", "fused", "activated", "gated_state", "is_new_state", "is_item", "has_slope")
+FLAGS = ("joined", "mixed", "fused", "activated", "is_gate", "gated_state", "is_new_state", "is_item", "has_slope")
 
 
 def either(*flows: Flow) -> Flow:
@@ -114,11 +115,11 @@ def added(left: Flow, right: Flow) -> Flow:
 
 
 def scaled(left: Flow, right: Flow) -> Flow:
-    if left.is_item and right.is_item and not (left.activated or right.activated):
+    if all(each.is_item and each.sources and not each.activated for each in (left, right)):
         return product(left, right)
     flow = combined(left, right)
     for gate, old in ((left, right), (right, left)):
-        if gate.activated and old.is_plain and gate.sources != old.sources and _is_named(STATE, old.direct):
+        if gate.is_gate and old.is_plain and gate.sources != old.sources and _is_named(STATE, old.direct):
             return replace(flow, gated_state=True)
     return flow
 
@@ -149,12 +150,16 @@ def fed_back(value: Flow, weights: Flow) -> frozenset[tuple[Loop, str]]:
 def activated(flow: Flow, bounded: bool) -> Flow:
     """ReLU of a fused product, which is not `bounded`, is as common in networks that are not recurrent."""
     is_cell = flow.mixed or (flow.fused and bounded) or (bool(flow.products) and has_a_cell_s_names(flow))
-    return replace(flow, activated=True, is_new_state=flow.is_new_state or is_cell, is_item=False, parts=())
+    return replace(
+        flow, activated=True, is_gate=bounded, is_new_state=flow.is_new_state or is_cell, is_item=False, parts=()
+    )
 
 
 def summarised(flow: Flow) -> Flow:
     """By a sum or a softmax, which leaves no state."""
-    return replace(flow, mixed=False, fused=False, gated_state=False, is_new_state=False, activated=False, parts=())
+    return replace(
+        flow, mixed=False, fused=False, gated_state=False, is_new_state=False, activated=False, is_gate=False, parts=()
+    )
 
 
 def is_state(flow: Flow) -> bool:

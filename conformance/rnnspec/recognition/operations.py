@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import cache
 
 
 class Operation(Enum):
@@ -27,13 +28,13 @@ NAMES = {
     Operation.LAYER: r"(simple)?rnn|gru|lstm|rnn_(tanh|relu)|bidirectional",
     Operation.CELL: r"\w*(rnn|gru|lstm)\w*cell",
     Operation.PRODUCT: r"v?dot|mat_?(mul|vec)|vecmat|b?mm|mv|einsum|tensordot|inner|outer|sumprod|add(b?mm|mv)|baddbmm",
-    Operation.LINEAR: r"(lazy)?linear|dense|conv\dd|embedding|sequential|fc\w*|\w{1,8}(2|_to_)\w{1,8}",
+    Operation.LINEAR: r"(lazy)?linear|dense|conv\dd|embedding|sequential|fc\w*|(\w|in\w*|hid\w*)(2|_to_)\w+",
     Operation.JOIN: r"cat|concat(enate)?|[hv]stack|(row|column)_stack|r_|c_",
     Operation.ADD: r"add_?|sub(tract)?_?",
     Operation.SCALE: r"mul(tiply)?_?",
     Operation.SLOPE: r"d_?(tanh|sigm\w*|relu|act\w*)|\w*(tanh|sigm|relu|act)\w*(deriv|prime|grad|back|slope)\w*",
-    Operation.BOUNDED: r"\w*(tanh|sigm|activ|nonlin|squash)\w*|expit|logistic|softsign|exp|act(_\w+)?|phi",
-    Operation.RECTIFIER: r"\w*[rgs]elu\w*|elu|silu|swish|softplus|maximum|clip|clamp(_min)?",
+    Operation.BOUNDED: r"\w*(tanh|sigm|activ|nonlin|squash)\w*|expit|logistic|softsign|act(_\w+)?|phi",
+    Operation.RECTIFIER: r"\w*[rgs]elu\w*|elu|silu|swish|softplus|exp|maximum|clip|clamp(_min)?",
     Operation.SUMMARY: r"f?sum|mean|norm|argm(ax|in)|\w*softmax|\w*loss|\w*entropy|allclose|item",
     Operation.FRESH: r"(new_)?(zeros|ones|empty|full)(_like)?|eye|rand\w*|normal|uniform|len|size|shape|dtype|device",
     Operation.STORE: r"append|extend|insert|update|copy_|setdefault",
@@ -42,5 +43,6 @@ NAMES = {
 """The first that matches is meant."""
 
 
+@cache
 def operation_of(name: str) -> Operation | None:
     return next((each for each, pattern in NAMES.items() if re.fullmatch(pattern, name.strip("_"), re.I)), None)

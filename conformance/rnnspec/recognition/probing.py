@@ -86,6 +86,8 @@ class _Prober:
         self.messages: set[str] = set()
         self.certain = False
         self.doubt: str | None = None
+        self.doubted: list[Binding] = []
+        """Those that give some of the formula's values. Under any other, a near miss is then a coincidence."""
 
     def _note(self, error: BaseException | None) -> None:
         """Keep an error that is certain, or that every binding meets."""
@@ -136,6 +138,7 @@ class _Prober:
                     by_value, by_shape = self._located(binding)
                     if by_value and self._is_beyond_doubt(replace(binding, gives=by_value)):
                         return self._batched(replace(binding, gives=by_value))
+                    self.doubted += [replace(binding, gives=by_shape)] if by_value and by_shape else []
                     self.fitting += [replace(binding, gives=by_shape)] if by_shape and ordered is listed else []
                 if not by_shape:
                     break
@@ -171,7 +174,7 @@ class _Prober:
             return found
         doubts = []
         # If a call that follows the names had the right shapes, a near miss that defies them is a coincidence.
-        for binding, miss in self.near_misses([] if self.shaped else self.fitting):
+        for binding, miss in self.near_misses(self.doubted if self.doubt or self.shaped else self.fitting):
             reverses = miss.rule == "step-order" and re.search("back|rev", self.candidate.symbol, re.I)
             if not miss.could_be_meant and not reverses:
                 return binding
@@ -184,9 +187,13 @@ class _Prober:
         return None
 
     def uncarried(self, layers: Iterator[Binding]) -> Binding | None:
-        self.fitting = []
+        self.fitting, self.doubted, self.doubt = [], [], None
         if exact := self.exact(layers):
             return exact
+        if self.doubt:
+            for binding, _ in self.near_misses(self.doubted):
+                return binding
+            raise Unrecognised(self.doubt)
         return next((binding for binding, miss in self.near_misses(self.fitting) if "not carried" in miss.cause), None)
 
     def nothing(self) -> Unrecognised:

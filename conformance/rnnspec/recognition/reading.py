@@ -15,7 +15,9 @@ from rnnspec.recognition import flows
 from rnnspec.recognition.flows import Flow, Loop, either
 from rnnspec.recognition.operations import Operation, operation_of
 
-DEEPEST_CALL = 4
+DEEPEST_CALL = 3
+MOST_CALLS = 40
+"""How far, and how often, the reading of one function follows its calls."""
 MAY_BE_A_CELL = re.compile(
     r"(?!.*(train|update|optim))(.*(cell|step|rnn|gru|lstm|model|net|forward|coder|layer).*|fn?)"
 )
@@ -43,6 +45,7 @@ class Findings:
     slopes: Counter[frozenset[str]] = field(default_factory=Counter)
     """How many products each gradient goes into."""
     multiplies: bool = False
+    calls_followed: int = 0
 
 
 @dataclass
@@ -321,7 +324,8 @@ class Reader:
         everything, does = either(Flow(), *given, *named.values()), self.recall(called).does
         self.found.called |= {called, *self.recall(called).called}
         self.found.multiplies |= self.recall(called).multiplies
-        result = everything if self.depth == DEEPEST_CALL else self.inlined(called, given, named)
+        follows = self.depth < DEEPEST_CALL and self.found.calls_followed < MOST_CALLS
+        result = self.inlined(called, given, named) if follows else replace(everything, code=None)
         if not does:
             return result
         is_step = not does & {Does.LOOP, Does.LOOP_AROUND_CELL} and Does.STEP in does
@@ -333,12 +337,13 @@ class Reader:
 
     def inlined(self, called: Definition, given: list[Flow], named: dict[str, Flow]) -> Flow:
         inner = reader_of(called, self.recall)
-        inner.depth = self.depth + 1
+        inner.depth, inner.found.calls_followed = self.depth + 1, self.found.calls_followed + 1
         if called.parent == self.definition:
             inner.variables = self.variables | inner.variables
         names = [name for name in called.parameters if name not in ("self", "cls")]
         inner.variables |= dict(zip(names, given)) | named
         inner.block(called.body)
+        self.found.calls_followed = inner.found.calls_followed
         result = either(*inner.leaving or [Flow()])
         operation = operation_of(called.name)
         if operation in (Operation.BOUNDED, Operation.RECTIFIER):
@@ -391,12 +396,10 @@ def _member(kind: Definition, name: str) -> Definition | Operation | None:
     """A method, or what the class's methods put in an attribute."""
     if name in kind.members:
         return kind.members[name]
-    for node in (node for each in kind.lineage for node in ast.walk(each.node) if isinstance(node, ast.Assign)):
-        if f"self.{name}" in map(ast.unparse, node.targets):
-            for made in (each for each in ast.walk(node.value) if isinstance(each, ast.Name | ast.Attribute)):
-                text = ast.unparse(made)
-                own = kind.resolve(text)
-                operation = operation_of(text.rpartition(".")[2])
-                if own or (operation and operation is not Operation.FRESH):
-                    return own or operation
+    for value in kind.assigned.get(name, ()):
+        for made in (each for each in ast.walk(value) if isinstance(each, ast.Name | ast.Attribute)):
+            text = ast.unparse(made)
+            own, operation = kind.resolve(text), operation_of(text.rpartition(".")[2])
+            if own or (operation and operation is not Operation.FRESH):
+                return own or operation
     return None

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 
 from rnnspec.loading.definitions import Definition
 from rnnspec.recognition import flows
+from rnnspec.recognition.flows import Flow
 from rnnspec.recognition.reading import OWN, Does, Findings, reader_of
 from rnnspec.targets.conventions import GRADIENTS_WORD, forward_names
 
 PRODUCTS_OF_A_CELL_S_GRADIENT = 3
 """The gradient of a cell's sum goes into four products, and that of a dense layer's into two."""
+CELL_S_NAME = re.compile(r"(_|rnn|gru|lstm|cell|step|forward|layer|vanilla|simple|plain|my)+", re.I)
 WHOLE_CELL = re.compile(r"(_|cell|step|pass|through|time|rnn|gru|lstm|compute|calculate|get|truncated)*", re.I)
 
 
@@ -26,6 +28,15 @@ def is_stub(function: Definition) -> bool:
     return not function.is_class and all(map(does_nothing, function.body))
 
 
+def _is_meant_as_a_cell(function: Definition, results: list[Flow]) -> bool:
+    """A cell that has lost its state's term no longer looks like one, but it still takes an input and a state."""
+    names = frozenset(function.parameters)
+    if not flows.has_a_cell_s_names(Flow(names, names)) or is_stub(function):
+        return False
+    is_named = not function.owner and CELL_S_NAME.fullmatch(function.name) and len(names) > 2
+    return bool(results and is_named) or any(each.is_gate and each.products for each in results)
+
+
 @dataclass
 class Recurrence:
     """Remembers what it has read."""
@@ -39,11 +50,11 @@ class Recurrence:
             reader.block(function.body)
             found = self.read[function] = reader.found
             is_gradient = max(found.slopes.values(), default=0) >= PRODUCTS_OF_A_CELL_S_GRADIENT
-            if (
-                is_gradient
-                or any(map(flows.is_state, reader.leaving))
-                or (found.multiplies and not found.does and self._has_recurrent_forward(function))
-            ):
+            if is_gradient or any(map(flows.is_state, reader.leaving)):
+                found.does.add(Does.STEP)
+            if not found.does and _is_meant_as_a_cell(function, reader.leaving):
+                found.does.add(Does.STEP)
+            if not found.does and found.multiplies and self._has_recurrent_forward(function):
                 found.does.add(Does.STEP)
             if not reader.leaving and (function.name.startswith("test") or not function.parameters):
                 found.does.discard(Does.LOOP_AROUND_CELL)  # A demo or a test, which nothing else can use.

@@ -15,7 +15,7 @@ from typing import Any
 
 from rnnspec import registry
 from rnnspec.loading import sources
-from rnnspec.loading.definitions import Definition, definition_of, function_in
+from rnnspec.loading.definitions import Definition, definition_of, function_in, module_at
 from rnnspec.loading.errors import Unloadable, exception_text, missing_package
 from rnnspec.loading.loader import Loaded, Loader
 from rnnspec.loading.pulse import IMPORTING, Fatal, Pulse
@@ -70,6 +70,11 @@ class Symbol:
     @property
     def is_stub(self) -> bool:
         return self.definition is not None and is_stub(self.definition)
+
+    @property
+    def may_hold_a_cell(self) -> bool:
+        """It is tried, or its setback told, if the target has nothing likelier."""
+        return self.calls_a_cell or (bool(self.setback) and bool(MENTIONS_A_CELL.search(self.name)))
 
     @property
     def is_unwritten_cell(self) -> bool:
@@ -164,7 +169,7 @@ class _FileReader:
 
     def symbols(self) -> dict[str, Symbol]:
         passages = [passage for passage in self.loaded.passages if not passage.problem]
-        modules = [Definition(passage.tree, passage.name, self.namespace) for passage in passages]
+        modules = [module_at(passage.name, self.namespace) for passage in passages]
         written = {child.name: child for module in modules for child in module.children if child.name.isidentifier()}
         bound = [name for statement in self.loaded.statements for name in sorted(statement.binds)]
         found = {name: self.symbol(name, written.get(name)) for name in dict.fromkeys([*bound, *written])}
@@ -181,6 +186,9 @@ class _FileReader:
             found["backend"] = _backend("backend", self.loaded.module, None)
         return found
 
+    def is_imported(self, name: str) -> bool:
+        return any(name in each.binds and each.imports for each in self.loaded.statements)
+
     def symbol(self, name: str, written: Definition | None) -> Symbol:
         value, setback = self.namespace.get(name), self.loader.setbacks.at(self.namespace, name)
         if name in self.loaded.defined and not _is_code(value):
@@ -189,8 +197,8 @@ class _FileReader:
             symbol = describe(name, value, definition_of(value) or written, self.recurrence)
             is_own = written or isinstance(value, partial) or (symbol.file or "") == str(self.loaded.path)
             return symbol if is_own else replace(symbol, imported=True)
-        if not setback and not written:
-            return Symbol(name, value)
+        if not written and (not setback or name in self.namespace or not self.is_imported(name)):
+            return Symbol(name, None if setback else value, setback=setback)
         why = Unloadable(f"{name} is not defined when the file is imported, since its definition is never reached.")
         return replace(describe(name, None, written, self.recurrence), setback=setback or Setback(why))
 

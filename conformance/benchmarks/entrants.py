@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnspec.options import GATES
-from rnnspec.targets.containers import mapped, to_array
+from rnnspec.calling.containers import mapped, to_array
+from rnnspec.standard.options import GATES
 
 Array = NDArray[Any]
 ROUNDED = ("rounded-sequence", "rounded-step")

@@ -25,7 +25,7 @@ import suite_published
 import suite_rnnspec
 from entrants import FULL_LAYER, Entrant
 
-from rnnspec.examination import quietly
+from rnnspec.running.examination import quietly
 
 SUITES: dict[str, Callable[[Entrant], bool | None]] = {
     "Published cases": suite_published.judge,

@@ -17,7 +17,7 @@ from cosmic_ray.operators.provider import OperatorProvider
 from entrants import Entrant
 
 import rnnspec_impls
-from rnnspec.options import GATES
+from rnnspec.standard.options import GATES
 
 Place = tuple[int, int]
 ROOT = Path(rnnspec_impls.__file__).parent

@@ -11,10 +11,10 @@ from unittest import mock
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from collection import CORRECT, FAULTY
-from rnnspec.api import results_of
+from rnnspec.cases.abilities import OPTION_RULES
 from rnnspec.diagnosis.causes import Finding
-from rnnspec.settings import Settings
-from rnnspec.targets.subjects import OPTION_RULES
+from rnnspec.judging.settings import Settings
+from rnnspec.views.api import results_of
 
 SEEDS = range(20)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from rnnspec import pages
+from rnnspec.standard import pages
 
 HERE = Path(__file__).resolve().parent
 CELL = "import numpy as np\n\ndef rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):\n    return {}\n"

@@ -11,7 +11,7 @@ from entrants import FULL_LAYER, Array, Entrant, close, rejects
 from onnx.backend.test.case import node as node_cases
 from onnx.helper import get_attribute_value
 
-from rnnspec.options import GATES
+from rnnspec.standard.options import GATES
 
 ORDERS = {"rnn": "h", "gru": "zrn", "lstm": "iofg"}
 STEPPED = {"two-bias-cell": "rnn", "layer": "rnn", "gru-cell": "gru", "lstm-cell": "lstm"}

@@ -19,7 +19,7 @@ from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
 import rnnspec_impls.numpy as impl
-from rnnspec.options import GATES
+from rnnspec.standard.options import GATES
 
 RTOL, ATOL = 1.3e-6, 1e-5
 HALF_A_DECIMAL = 5e-5

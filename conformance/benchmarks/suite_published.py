@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from entrants import FULL_LAYER, ROUNDED, Array, Entrant, rejects
 
-from rnnspec import pages
-from rnnspec.variants import published
+from rnnspec.standard import pages
+from rnnspec.standard.variants import published
 
 UNIT = ("h0", "weight_ih", "weight_hh", "bias_ih", "bias_hh")
 RELATIVE_ERROR = 1e-7

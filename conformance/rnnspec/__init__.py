@@ -1,7 +1,8 @@
 """An executable standard for recurrent cells."""
 
-from rnnspec.api import assert_conforms, check
-from rnnspec.pytest_suite import suite
-from rnnspec.report import Counterexample, Report, Result, RuleResult
+from rnnspec.judging.results import Counterexample, Result, RuleResult
+from rnnspec.views.api import assert_conforms, check
+from rnnspec.views.pytest_suite import suite
+from rnnspec.views.report import Report
 
 __all__ = ["Counterexample", "Report", "Result", "RuleResult", "assert_conforms", "check", "suite"]

@@ -1,3 +1,3 @@
-from rnnspec.cli import main
+from rnnspec.views.cli import main
 
 raise SystemExit(main())

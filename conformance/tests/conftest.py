@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from rnnspec import cli
+from rnnspec.views import cli
 from workspace import Workspace
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rnnspec import balls
-from rnnspec.balls import Ball
-from rnnspec.precisions import PRECISIONS
+from rnnspec.arithmetic import balls
+from rnnspec.arithmetic.balls import Ball
+from rnnspec.arithmetic.precisions import PRECISIONS
 
 mpmath.mp.prec = 200
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)

@@ -10,8 +10,10 @@ from contextlib import suppress
 import pytest
 
 import rnnspec
-from rnnspec import delivery, pages, registry
-from rnnspec.starters import starter
+from rnnspec.loading import registry
+from rnnspec.standard import pages
+from rnnspec.standard.starters import starter
+from rnnspec.views import delivery
 from workspace import RIGHT, RNNSPEC, STUB, WRONG, cell
 
 FILES = {"right.py": RIGHT, "wrong.py": WRONG, "stub.py": STUB, "empty.py": ""}
@@ -46,7 +48,7 @@ def test_a_check_in_process_leaves_nothing_behind(workspace):
 
 
 def test_the_supervising_process_imports_nothing_heavy(workspace):
-    script = "import sys; from rnnspec.cli import main; main(['check', 'stub.py']); print(*sys.modules)"
+    script = "import sys; from rnnspec.views.cli import main; main(['check', 'stub.py']); print(*sys.modules)"
     imported = set(workspace.write(FILES).run([sys.executable, "-c", script]).out.split())
     assert "UNFINISHED" in imported
     assert not imported & {"numpy", "hypothesis", "torch", "pytest", "ml_dtypes"}

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import rnnspec
-from rnnspec import pages
-from rnnspec.targets.subjects import OPTION_RULES
+from rnnspec.cases.abilities import OPTION_RULES
+from rnnspec.standard import pages
 
 REQUIRED = (*OPTION_RULES[2:-2], "combined-options", "chunks")
 
@@ -17,7 +17,7 @@ test_torch = rnnspec.suite("torch", require=REQUIRED)
 @pytest.mark.parametrize("name", ["pure", "numpy", "torch"])
 def test_each_implementation_covers_every_variant(name):
     module = __import__(f"rnnspec_impls.{name}", fromlist=["__all__"])
-    results = rnnspec.checking.results_of(module, rnnspec.settings.Settings(), dry=True)
+    results = rnnspec.running.checking.results_of(module, rnnspec.judging.settings.Settings(), dry=True)
     assert {result.variant for result in results} == set(pages.variants())
 
 

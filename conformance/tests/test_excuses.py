@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from rnnspec.checking import results_of
-from rnnspec.known_failures import KnownFailure, marked
-from rnnspec.settings import Settings
+from rnnspec.judging.known_failures import KnownFailure, marked
+from rnnspec.judging.settings import Settings
+from rnnspec.running.checking import results_of
 from rnnspec_impls import numpy as reference
 
 

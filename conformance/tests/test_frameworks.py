@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import rnnspec
-from rnnspec.cli import main
+from rnnspec.views.cli import main
 from rnnspec_impls import numpy as reference
 
 ROOT = Path(__file__).parents[2]

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rnnspec import gate
-from rnnspec.known_failures import KnownFailure
-from rnnspec.report import Report, Result, RuleResult
+from rnnspec.judging.known_failures import KnownFailure
+from rnnspec.judging.results import Result, RuleResult
+from rnnspec.views import gate
+from rnnspec.views.report import Report
 from workspace import MUTATES, RIGHT, ROOT, WRONG
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import rnnspec
-from rnnspec import supervisor
+from rnnspec.running import supervisor
 from workspace import RIGHT, RNNSPEC, SUM, cell, until
 
 ABOVE = "import ctypes, os, subprocess, sys, threading, time\nimport numpy as np\n"

@@ -5,11 +5,12 @@ import json
 
 import pytest
 
-from rnnspec import Result, cli, delivery, matrix
-from rnnspec.api import report_of
-from rnnspec.reports import markdown, ownership
-from rnnspec.reports.feedback import is_feedback
-from rnnspec.settings import Settings, UsageError
+from rnnspec import Result
+from rnnspec.judging.settings import Settings
+from rnnspec.running.feedback_files import is_feedback
+from rnnspec.standard.choices import UsageError
+from rnnspec.views import cli, delivery, markdown, matrix, ownership
+from rnnspec.views.api import report_of
 from workspace import ROOT
 
 PASS = Result("ada.py", "step", "gru-cell", "pass", uncovered=("gradients",))

@@ -6,25 +6,24 @@ import sys
 import numpy as np
 import pytest
 
-from rnnspec import pages
-from rnnspec.cases import SIZES
-from rnnspec.diagnosis.evidence import MEANINGLESS
+from rnnspec.arithmetic.precisions import PRECISIONS
+from rnnspec.calling.command import cells_of
+from rnnspec.cases.abilities import Abilities, Interface
+from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.regimes import Regime
 from rnnspec.diagnosis.near_misses import Altered, NearMiss
-from rnnspec.inputs import Source
-from rnnspec.options import Options
-from rnnspec.precisions import PRECISIONS
-from rnnspec.regimes import Regime
-from rnnspec.rules import RULES
-from rnnspec.targets.command import cells_of
-from rnnspec.targets.subjects import Abilities, Interface
-from rnnspec.variants import variant
+from rnnspec.judging.rules import RULES
+from rnnspec.standard import pages
+from rnnspec.standard.case import SIZES
+from rnnspec.standard.options import Options
+from rnnspec.standard.variants import MEANINGLESS, variant
 
 FLOAT64 = PRECISIONS["float64"]
 
 
 def source(name, cell=None, parts=()):
     options = Options(cell=cell or cells_of(name)[0])
-    return Source(Interface(variant(name), options, Abilities((), parts=parts)), FLOAT64, 0)
+    return CaseMaker(Interface(variant(name, options.cell), options, Abilities((), parts=parts)), FLOAT64, 0)
 
 
 def test_each_rule_has_a_property_and_each_property_a_rule():
@@ -50,7 +49,7 @@ def test_the_formula_gives_the_published_values(name, parts, count):
     cases = list(RULES["published-cases"].cases(source(name, parts=parts)))
     assert len(cases) == count
     for case in cases:
-        balls = variant(name).expected(case, FLOAT64, {})
+        balls = variant(name, cells_of(name)[0]).expected(case, FLOAT64, {})
         shared = case.published.keys() & balls.keys()
         assert shared
         for output in shared:
@@ -59,7 +58,7 @@ def test_the_formula_gives_the_published_values(name, parts, count):
 
 @pytest.mark.parametrize("name", pages.variants())
 def test_each_near_miss_on_a_page_changes_the_result(name):
-    spec = variant(name)
+    spec = variant(name, cells_of(name)[-1])
     every = {"direction": "bidirectional", "layers": 2, "lengths": (), "clip": 0.5}
     every["activations"] = (("sigmoid", "tanh", "tanh"), ("sigmoid", "relu", "relu"))
     options = every if len(cells_of(name)) > 1 else {}
@@ -69,7 +68,9 @@ def test_each_near_miss_on_a_page_changes_the_result(name):
     def changes(edit, case):
         saved = spec.saved(case, FLOAT64)
         try:
-            near = Altered(spec.page, spec.code, NearMiss(edit.cause, edit=edit)).expected(case, FLOAT64, saved)
+            near = Altered(spec.page, spec.code, spec.cell, NearMiss(edit.cause, edit=edit)).expected(
+                case, FLOAT64, saved
+            )
         except MEANINGLESS:
             return False
         return any(
@@ -77,12 +78,12 @@ def test_each_near_miss_on_a_page_changes_the_result(name):
         )
 
     assert [edit.cause for edit in spec.page.edits if not any(changes(edit, case) for case in cases)] == []
-    assert {edit.rule for edit in spec.page.edits} <= set(spec.page.rules)
+    assert {edit.rule for edit in spec.page.edits} <= set(spec.rules)
 
 
 def test_cases_do_not_depend_on_what_is_imported(tmp_path):
     (tmp_path / "constants.py").write_text("\n".join(f"n{at} = {at * 977}" for at in range(300)))
-    code = "{}from rnnspec.recipes import recipes; print(recipes(3, 24))"
+    code = "{}from rnnspec.cases.recipes import recipes; print(recipes(3, 24))"
     printed = {
         subprocess.run([sys.executable, "-c", code.format(first)], cwd=tmp_path, capture_output=True, check=True).stdout
         for first in ("", "import constants;")

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from rnnspec.examination import Examination
-from rnnspec.loading.pulse import Pulse
-from rnnspec.programs import check_program
-from rnnspec.report import Report
-from rnnspec.settings import Settings
-from rnnspec.targets import command
+from rnnspec.calling import command
+from rnnspec.judging.settings import Settings
+from rnnspec.loading.heartbeat import Heartbeat
+from rnnspec.running.examination import Examination
+from rnnspec.running.programs import check_program
+from rnnspec.views.report import Report
 from workspace import ROOT
 
 C, JS = (ROOT / "impls/c/rnn.c").read_text(), (ROOT / "impls/js/rnn.js").read_text()
@@ -52,7 +52,7 @@ def changed(source, *pairs):
 def spoken_to(*words, **settings):
     """In this process, which saves starting a worker for each."""
     chosen = Settings(profile="quick", **settings)
-    results = check_program(Examination(shlex.join(map(str, words)), chosen, Pulse()))
+    results = check_program(Examination(shlex.join(map(str, words)), chosen, Heartbeat()))
     return Report(tuple(results), {"seed": 0}, {})
 
 

@@ -11,11 +11,11 @@ from jsonschema import Draft202012Validator
 from markdown import markdown
 
 from rnnspec import Counterexample, Report, Result, RuleResult
-from rnnspec.reports import files, html
-from rnnspec.settings import UsageError
+from rnnspec.standard.choices import UsageError
+from rnnspec.views import files, html
 from workspace import MUTATES, RIGHT, STUB, WRONG, cell
 
-SCHEMA = json.loads(resources.files("rnnspec.reports").joinpath("schema.json").read_bytes())
+SCHEMA = json.loads(resources.files("rnnspec").joinpath("reports/schema.json").read_bytes())
 MARKUP = "\x1b[2J\x00\x9b\u202e\ud800\r<script>]]>&\n```\n# title\n[a](b) ![c](d) \\| |\n::error::forged\n##[error]%0A"
 ODD_NAME = "<b>`|\x1b[31m,%\n::error::name.py"
 FILES = {

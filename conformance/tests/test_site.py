@@ -12,7 +12,7 @@ from urllib.parse import unquote, urldefrag, urljoin
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rnnspec import pages
+from rnnspec.standard import pages
 
 ROOT = Path(__file__).parents[2]
 FLAGS = [

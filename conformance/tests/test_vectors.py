@@ -7,7 +7,7 @@ import pytest
 
 from collection import CORRECT, FAULTY
 from replay import accepts
-from rnnspec.cli import main
+from rnnspec.views.cli import main
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from rnnspec import Report, Result, RuleResult
-from rnnspec.reports import github, grades, html, junit, markdown, text
+from rnnspec.views import github, grades, html, junit, markdown, text
 
 RULES = (
     RuleResult("formula", "pass"),

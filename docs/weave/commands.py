@@ -6,7 +6,7 @@ import subprocess
 import sys
 from textwrap import fill
 
-from rnnspec.cli import parser
+from rnnspec.views.cli import parser
 
 
 def transcript(line: str, status: int) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rnnspec.balls import Ball
-from rnnspec.formulas import two_bias_cell
-from rnnspec.precisions import PRECISIONS, Array
+from rnnspec.arithmetic.balls import Ball
+from rnnspec.arithmetic.precisions import PRECISIONS, Array
+from rnnspec.standard.formulas import two_bias_cell
 from weave.drawing import figure
 
 FLOAT32 = PRECISIONS["float32"]

@@ -7,8 +7,8 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from rnnspec.targets.conventions import ROWS
-from rnnspec.targets.subjects import OPTION_RULES
+from rnnspec.calling.conventions import ROWS
+from rnnspec.cases.abilities import OPTION_RULES
 
 ROOT = Path(__file__).parents[2]
 MARKS = {"pass": "✓", "fail": "✗"}

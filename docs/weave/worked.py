@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec.cases import Case
-from rnnspec.options import GATES, Options
-from rnnspec.precisions import PRECISIONS, Array
-from rnnspec.variants import variant
+from rnnspec.arithmetic.precisions import PRECISIONS, Array
+from rnnspec.standard.case import Case
+from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.variants import variant
 
 VOCABULARY = {
     **{name: getattr(np, name) for name in ("concatenate", "exp", "log", "round", "split", "stack", "tanh")},
@@ -23,8 +23,9 @@ def _written(values: Array) -> str:
 
 
 def _radii(name: str, given: dict[str, Array], results: dict[str, Array]) -> dict[str, float]:
-    chosen, cell = variant(name), name.partition("-")[0]
+    cell = name.partition("-")[0]
     options = Options(cell=cell if cell in GATES else "rnn")
+    chosen = variant(name, options.cell)
     operands = chosen.inputs(options)
     sizes = {axis: n for each in operands for axis, n in zip(each.shape, given[each.name].shape) if len(axis) == 1}
     case = Case(operands, sizes, options, {each.name: given[each.name][None] for each in operands})

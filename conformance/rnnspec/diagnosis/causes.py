@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rnnspec.arithmetic.precisions import PRECISIONS
+from rnnspec.cases.abilities import OPTION_RULES
+from rnnspec.cases.failures import Broken
+from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.regimes import HUGE, VARIED
 from rnnspec.diagnosis.clues import UNEQUAL, Region, clues, region
-from rnnspec.diagnosis.evidence import MEANINGLESS, Evidence, fresh, gather, matching, outside
+from rnnspec.diagnosis.evidence import Evidence, fresh, gather, matching, outside
 from rnnspec.diagnosis.near_misses import HALVES, Altered
 from rnnspec.diagnosis.randomness import RANDOM, is_random
 from rnnspec.diagnosis.shapes import shape_cause
-from rnnspec.inputs import Source
-from rnnspec.precisions import PRECISIONS
-from rnnspec.regimes import HUGE, VARIED
-from rnnspec.rules import RULES
-from rnnspec.targets.subjects import OPTION_RULES
-from rnnspec.trials import Broken, Trial
+from rnnspec.judging.rules import RULES
+from rnnspec.judging.trials import Trial
+from rnnspec.standard.variants import MEANINGLESS
 
 STATEFUL = ("no-history", "inputs-unchanged", "result-kept")
 EXTREME = ("saturation", "large-logits")
@@ -43,12 +45,12 @@ class Finding:
     random: bool = False
 
 
-def _remaining(trial: Trial, source: Source, rules: list[str]) -> dict[str, Broken]:
+def _remaining(trial: Trial, maker: CaseMaker, rules: list[str]) -> dict[str, Broken]:
     """What still fails when `trial`'s formula is taken as the truth."""
     found = {}
     for rule in rules:
-        source.start(f"confirm {rule}")
-        for case in RULES[rule].cases(source):
+        maker.start(f"confirm {rule}")
+        for case in RULES[rule].cases(maker):
             try:
                 broken = trial.attempt(case)
             except MEANINGLESS:
@@ -74,10 +76,10 @@ def _overflowed(broken: Broken | None) -> bool:
     return broken is not None and (isinstance(broken.error, ArithmeticError) or "math domain" in str(broken.error))
 
 
-def _lesser_cause(trial: Trial, source: Source, rule: str, broken: Broken) -> str | None:
+def _lesser_cause(trial: Trial, maker: CaseMaker, rule: str, broken: Broken) -> str | None:
     """The cause of a failure that only special inputs show."""
-    source.start("overflow")
-    if rule in EXTREME and _overflowed(broken) and _overflowed(trial.attempt(source.case(HUGE, 16))):
+    maker.start("overflow")
+    if rule in EXTREME and _overflowed(broken) and _overflowed(trial.attempt(maker.case(HUGE, 16))):
         return OVERFLOW
     if broken.case.options.integers:
         as_floats = replace(broken.case, options=replace(broken.case.options, integers=False))
@@ -118,7 +120,7 @@ class _Search:
     """For the cause of failures that are about values or shapes."""
 
     trial: Trial
-    source: Source
+    maker: CaseMaker
     failures: list[Failure]
     rules: list[str]
     """Those on which to confirm a cause."""
@@ -128,18 +130,18 @@ class _Search:
     def near_miss(self, evidence: Evidence) -> Finding | None:
         for altered in matching(self.trial, evidence):
             near = replace(self.trial, variant=altered)
-            remaining = _remaining(near, self.source, self.rules)
-            lesser = [_lesser_cause(near, self.source, rule, broken) for rule, broken in remaining.items()]
+            remaining = _remaining(near, self.maker, self.rules)
+            lesser = [_lesser_cause(near, self.maker, rule, broken) for rule, broken in remaining.items()]
             # A failure at a size or with options that the confirming cases lack must be explained too.
-            explained = remaining or self.source.square or all(_explains(near, each.original) for each in self.failures)
+            explained = remaining or self.maker.square or all(_explains(near, each.original) for each in self.failures)
             if all(lesser) and explained:
                 cause = " ".join([_sentence(altered, self.trial), *map(str, lesser)])
-                return Finding(cause, altered.miss.rule, near_miss=None if self.source.square else altered)
+                return Finding(cause, altered.miss.rule, near_miss=None if self.maker.square else altered)
             self.partial = self.partial or _sentence(altered, self.trial)
         return None
 
     def near_miss_in(self, where: Region) -> Finding | None:
-        first, second = (fresh(self.source, self.failures[0].shrunk.case, where.sizes) for _ in range(2))
+        first, second = (fresh(self.maker, self.failures[0].shrunk.case, where.sizes) for _ in range(2))
         evidence = gather(self.trial, [first.call(0), first, second])
         for altered in matching(self.trial, evidence) if evidence and first.sizes.get("T", 1) < 9 else ():
             if all(_explains(replace(self.trial, variant=altered), each.original) for each in self.failures):
@@ -153,7 +155,7 @@ class _Search:
             half = PRECISIONS[dtype]
             held = all(np.array_equal(each.astype(half.dtype).astype(float), each) for each in values)
             if held and not _remaining(
-                replace(self.trial, precision=half), replace(self.source, precision=half), self.rules
+                replace(self.trial, precision=half), replace(self.maker, precision=half), self.rules
             ):
                 return Finding(f"Precision is lost: it computes in {dtype}. If that is meant, pass --dtype {dtype}.")
         return None
@@ -161,7 +163,7 @@ class _Search:
     def not_tanh(self) -> Finding | None:
         """If a sum gives the same wrong result when it all comes through the bias, the fault lies after the sum."""
         trial, state = self.trial, self.trial.variant.outputs("")[0].name
-        case = self.source.case(VARIED[:2], 64, {"T": 1, "N": 1})
+        case = self.maker.case(VARIED[:2], 64, {"T": 1, "N": 1})
         biases = [name for name in case.named("bias") if name not in trial.subject.abilities.zeros]
         plain = case.options.cell == "rnn" and case.named("recurrent") and not case.named("upstream")
         if not plain or not biases or state not in trial.subject.abilities.outputs or case.sizes.get("N", 1) > 1:
@@ -185,11 +187,11 @@ class _Search:
         got, again = (outputs[state].reshape(sums.shape) for _, outputs in evidence)
         error = float(np.abs(got - np.tanh(sums)).max())
         if not np.quantile(np.abs(got - again), 0.95) < min(error / 20, 1e-5) or error < 4e-6 + 6e-5 * (
-            "four-decimals" in trial.variant.page.rules
+            "four-decimals" in trial.variant.rules
         ):
             return None
         tolerant = replace(trial, precision=replace(trial.precision, activation_error=4 * error))
-        if (error > 0.05 and "T" in case.sizes) or _remaining(tolerant, self.source, self.rules):
+        if (error > 0.05 and "T" in case.sizes) or _remaining(tolerant, self.maker, self.rules):
             return None
         hint = " If that is meant, declare it with --activation-error." * (
             error < 0.02 and not trial.precision.activation_error
@@ -198,10 +200,10 @@ class _Search:
 
     def run(self) -> Finding:
         trial, first = self.trial, self.failures[0]
-        self.source.start("diagnosis")
-        usual = fresh(self.source, first.shrunk.case, UNEQUAL)
-        where = region(trial, self.source, first.shrunk.case)
-        shaped = [usual.call(0), *([fresh(self.source, usual, where.sizes, 2)] if where else [usual.call(1)])]
+        self.maker.start("diagnosis")
+        usual = fresh(self.maker, first.shrunk.case, UNEQUAL)
+        where = region(trial, self.maker, first.shrunk.case)
+        shaped = [usual.call(0), *([fresh(self.maker, usual, where.sizes, 2)] if where else [usual.call(1)])]
         if cause := shape_cause(trial, shaped):
             return Finding(cause, "output-shape")
         if where:
@@ -214,27 +216,27 @@ class _Search:
             if not found and not self.partial and next(outside(trial, trial.variant, evidence), None):
                 found = self.half_precision(evidence) or self.not_tanh()
         else:
-            self.source = replace(self.source, square=True)
-            evidence = gather(trial, [fresh(self.source, usual, UNEQUAL)])
+            self.maker = replace(self.maker, square=True)
+            evidence = gather(trial, [fresh(self.maker, usual, UNEQUAL)])
             found = self.near_miss(evidence) if evidence else None
         observed = [where.clue] if where else []
         observed += [PARTIAL + self.partial] if self.partial else []
-        source = replace(self.source, square=False)
-        return found or Finding(observed=(*observed, *clues(trial, source, first.original, first.shrunk)))
+        maker = replace(self.maker, square=False)
+        return found or Finding(observed=(*observed, *clues(trial, maker, first.original, first.shrunk)))
 
 
-def diagnose(trial: Trial, source: Source, failures: Mapping[str, Failure], applicable: list[str]) -> Finding:
+def diagnose(trial: Trial, maker: CaseMaker, failures: Mapping[str, Failure], applicable: list[str]) -> Finding:
     """A cause is given only if, with the others given, it accounts for every failure."""
-    trial, source = replace(trial, judged=set()), replace(source, quick=True)
+    trial, maker = replace(trial, judged=set()), replace(maker, quick=True)
     first_rule, first = next(iter(failures.items()))
-    if first.original.got is not None and is_random(trial, source, first.original.case):
+    if first.original.got is not None and is_random(trial, maker, first.original.case):
         return Finding(RANDOM, first_rule, random=True)
     stateful = [rule for rule in STATEFUL if rule in failures and failures[rule].shrunk.kind == "property"]
     causes = [failures[rule].shrunk.message for rule in stateful]
     rest = {rule: failure for rule, failure in failures.items() if rule not in stateful}
     if not rest or "no-history" in stateful:
         return Finding(" ".join(causes), stateful[0])
-    lesser = {rule: _lesser_cause(trial, source, rule, failure.original) for rule, failure in rest.items()}
+    lesser = {rule: _lesser_cause(trial, maker, rule, failure.original) for rule, failure in rest.items()}
     if all(lesser.values()):
         return Finding(" ".join([*dict.fromkeys(map(str, lesser.values())), *causes]), next(reversed(lesser)))
     apart = {"chunks", "combined-options", "autograd"} - (rest.keys() & {"autograd"})
@@ -243,9 +245,9 @@ def diagnose(trial: Trial, source: Source, failures: Mapping[str, Failure], appl
     unnamed = {rule: rest[rule] for rule in rest if not lesser[rule] and (rule != "published-cases" or len(rest) == 1)}
     if unnamed.keys() <= set(OPTION_RULES):
         # Each option has its own code, and so may have its own fault.
-        findings = [_Search(trial, source, [failure], [rule]).run() for rule, failure in unnamed.items()]
+        findings = [_Search(trial, maker, [failure], [rule]).run() for rule, failure in unnamed.items()]
     else:
-        findings = [_Search(trial, source, list(unnamed.values()), rules).run()]
+        findings = [_Search(trial, maker, list(unnamed.values()), rules).run()]
     named = [finding.cause for finding in findings if finding.cause]
     if len(named) < len(findings):
         partial = [f"{PARTIAL}{cause}" for cause in named]

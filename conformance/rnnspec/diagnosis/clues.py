@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnspec.cases import Case, Sizes
+from rnnspec.cases.failures import Broken
+from rnnspec.cases.makers import CaseMaker
 from rnnspec.diagnosis.evidence import fresh
-from rnnspec.inputs import Source
-from rnnspec.trials import Broken, Trial
+from rnnspec.judging.trials import Trial
+from rnnspec.standard.case import Case, Sizes
 
 UNEQUAL = {"T": 3, "N": 4, "D": 2, "H": 5, "O": 6}
 
@@ -22,19 +23,19 @@ class Region:
     sizes: Sizes
 
 
-def region(trial: Trial, source: Source, shrunk: Case) -> Region | None:
+def region(trial: Trial, maker: CaseMaker, shrunk: Case) -> Region | None:
     def fails(**sizes: int) -> bool:
-        return trial.attempt(fresh(source, shrunk, {**usual, **sizes})) is not None
+        return trial.attempt(fresh(maker, shrunk, {**usual, **sizes})) is not None
 
     usual = {size: UNEQUAL[size] for size in shrunk.sizes}
     small = {size: value for size, value in shrunk.sizes.items() if value > 2}
-    if source.sparing or (fails() and (not small or fails(**dict.fromkeys(small, 2)))):
+    if maker.sparing or (fails() and (not small or fails(**dict.fromkeys(small, 2)))):
         return None
     if not fails() and fails(D=5) and fails(D=2, H=2) and not fails(D=6):
         return Region("It is wrong when D = H, and right when they differ.", "When D = H", {**usual, "D": 5})
     for size, value in shrunk.sizes.items():
-        if value > source.smallest(size) and fails(**{size: value}) and not fails(**{size: value - 1}):
-            later = all(fails(**{size: min(more, source.largest(size))}) for more in (value + 1, value + 3))
+        if value > maker.smallest(size) and fails(**{size: value}) and not fails(**{size: value - 1}):
+            later = all(fails(**{size: min(more, maker.largest(size))}) for more in (value + 1, value + 3))
             word = "from" if later else "at"
             clue = f"It is right up to {size} = {value - 1}, and wrong {word} {value}."
             return Region(clue, f"{word.capitalize()} {size} = {value}", {**usual, size: value})
@@ -44,9 +45,9 @@ def region(trial: Trial, source: Source, shrunk: Case) -> Region | None:
     return None
 
 
-def clues(trial: Trial, source: Source, original: Broken, shrunk: Broken) -> Iterator[str]:
-    raises = original.kind == "raise" and trial.attempt(fresh(source, shrunk.case, UNEQUAL))
-    if raises and not trial.attempt(fresh(source, shrunk.case, dict.fromkeys(UNEQUAL, 3))):
+def clues(trial: Trial, maker: CaseMaker, original: Broken, shrunk: Broken) -> Iterator[str]:
+    raises = original.kind == "raise" and trial.attempt(fresh(maker, shrunk.case, UNEQUAL))
+    if raises and not trial.attempt(fresh(maker, shrunk.case, dict.fromkeys(UNEQUAL, 3))):
         yield "It is right when all sizes are equal, and raises when they differ."
     if shrunk.case.options.lengths and np.isnan(shrunk.case.arrays["x"]).any():
         yield "What the padding holds reaches the result."

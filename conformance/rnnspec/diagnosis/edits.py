@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec import balls, formulas, pages
-from rnnspec.balls import Ball
-from rnnspec.pages import Edit
-from rnnspec.precisions import PRECISIONS, Array
+from rnnspec.arithmetic import balls
+from rnnspec.arithmetic.balls import Ball
+from rnnspec.arithmetic.precisions import PRECISIONS, Array
+from rnnspec.standard import formulas, pages
+from rnnspec.standard.pages import Edit
 
 ANOTHER_ACTIVATION = "activation"
 """Stands in an edit's `rule` where it replaces an activation."""

@@ -4,24 +4,23 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from rnnspec.cases import Case, Sizes
+from rnnspec.cases.failures import Broken
+from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.regimes import CONTRACTIVE, LOSSLESS, ORDINARY, SPARSE
 from rnnspec.diagnosis.near_misses import Altered, near_misses
-from rnnspec.inputs import Source
-from rnnspec.regimes import CONTRACTIVE, LOSSLESS, ORDINARY, SPARSE
-from rnnspec.trials import Broken, Trial
-from rnnspec.variants import Outputs, Variant
+from rnnspec.judging.trials import Trial
+from rnnspec.standard.case import Case, Sizes
+from rnnspec.standard.variants import MEANINGLESS, Outputs, Variant
 
 Evidence = list[tuple[Case, Outputs]]
-MEANINGLESS = (ArithmeticError, LookupError, TypeError, ValueError)
-"""What a near miss raises at shapes where it has no meaning, such as the transpose of a matrix that is not square."""
 
 
-def fresh(source: Source, like: Case, sizes: Sizes, calls: int = 12) -> Case:
+def fresh(maker: CaseMaker, like: Case, sizes: Sizes, calls: int = 12) -> Case:
     """New numbers, with the options of `like`."""
-    options: dict[str, Any] = like.options.differences(source.subject.options)
+    options: dict[str, Any] = like.options.differences(maker.subject.options)
     part = next((operand.part for operand in like.operands if operand.role == "upstream"), "")
     kinds = [ORDINARY, SPARSE] if sizes.get("T", 1) < 9 else [ORDINARY, CONTRACTIVE, LOSSLESS]
-    return source.case(kinds, calls, sizes, part, **options)
+    return maker.case(kinds, calls, sizes, part, **options)
 
 
 def gather(trial: Trial, cases: list[Case]) -> Evidence:
@@ -55,7 +54,7 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
         truths.append((case, {**outputs, **{name: ball.mid for name, ball in balls.items() if name in outputs}}))
     order = re.search(r"gates\(weight_ih, '(\w{3,})'\)", subject.description)
     for miss in near_misses(variant, evidence[0][0], subject.options, order and order[1]) if wrong else ():
-        altered = Altered(variant.page, variant.code, miss, wrong)
+        altered = Altered(variant.page, variant.code, variant.cell, miss, wrong)
         try:
             fits = not next(outside(trial, altered, evidence), None) and next(outside(trial, altered, truths), None)
         except MEANINGLESS:

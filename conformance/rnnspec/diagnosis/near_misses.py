@@ -7,13 +7,13 @@ from itertools import permutations
 
 import numpy as np
 
-from rnnspec.balls import Ball, clamp, rounded
-from rnnspec.cases import Case
+from rnnspec.arithmetic.balls import Ball, clamp, rounded
+from rnnspec.arithmetic.precisions import PRECISIONS, Array, Precision
 from rnnspec.diagnosis.edits import ANOTHER_ACTIVATION, edited, edits_of, narrowed
-from rnnspec.options import GATES, Options
-from rnnspec.pages import Edit, Operand
-from rnnspec.precisions import PRECISIONS, Array, Precision
-from rnnspec.variants import Outputs, Variant
+from rnnspec.standard.case import Case
+from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.pages import Edit, Operand
+from rnnspec.standard.variants import Outputs, Variant
 
 Move = Callable[[Array], Array]
 ORIENTATION = "orientation"
@@ -48,10 +48,10 @@ class Altered(Variant):
     wrong: frozenset[str] | None = None
 
     def expected(self, case: Case, precision: Precision, returned: Outputs, exact: bool = True) -> dict[str, Ball]:
-        miss, true = self.miss, Variant(self.page, self.code)
+        miss, true = self.miss, Variant(self.page, self.code, self.cell)
         # An edit of how steps are chained shows only if the steps are chained.
         kept = {name: values for name, values in returned.items() if name in self.named("saved")}
-        near = Variant(self.page, edited(miss.edit)) if miss.edit else true
+        near = Variant(self.page, edited(miss.edit), self.cell) if miss.edit else true
         balls = near.expected(miss.before(case) if miss.before else case, precision, kept, exact)
         names = [name for name in balls if self.wrong is None or name in self.wrong]
         changed = {name: miss.after(balls[name], case, balls) if miss.after else balls[name] for name in names}

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rnnspec.cases import Case
+from rnnspec.arithmetic.precisions import Array
+from rnnspec.cases.makers import CaseMaker
 from rnnspec.diagnosis.evidence import fresh, gather
-from rnnspec.inputs import Source
-from rnnspec.precisions import Array
-from rnnspec.trials import Trial
+from rnnspec.judging.trials import Trial
+from rnnspec.standard.case import Case
 
 RANDOM = "The result is random: the same call gives different results, as when dropout or noise is left on."
 SIZES = {"T": 3, "N": 8, "D": 6, "H": 8, "O": 4}
@@ -28,10 +28,10 @@ def _distance(rows: Array, lag: int) -> float:
     return float(np.abs(rows[lag:] - rows[:-lag]).mean())
 
 
-def is_random(trial: Trial, source: Source, like: Case) -> bool:
+def is_random(trial: Trial, maker: CaseMaker, like: Case) -> bool:
     """A state that is kept between calls settles, drifts or goes round in a cycle. Chance does none of these."""
-    source.start("randomness")
-    call = fresh(source, like, like.sizes if source.sparing else SIZES, calls=1).call(0)
+    maker.start("randomness")
+    call = fresh(maker, like, like.sizes if maker.sparing else SIZES, calls=1).call(0)
     if _repeated(trial, call, FEW_CALLS) is None or (rows := _repeated(trial, call, MANY_CALLS)) is None:
         return False
     early, late = np.split(rows, 2)

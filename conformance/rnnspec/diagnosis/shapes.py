@@ -5,12 +5,13 @@ from itertools import permutations
 
 import numpy as np
 
-from rnnspec.cases import Case
-from rnnspec.diagnosis.evidence import MEANINGLESS
-from rnnspec.precisions import Array
-from rnnspec.targets.containers import to_array
-from rnnspec.targets.subjects import evaluate
-from rnnspec.trials import Broken, Trial
+from rnnspec.arithmetic.precisions import Array
+from rnnspec.calling.containers import to_array
+from rnnspec.calling.subjects import evaluate
+from rnnspec.cases.failures import Broken
+from rnnspec.judging.trials import Trial
+from rnnspec.standard.case import Case
+from rnnspec.standard.variants import MEANINGLESS
 
 Fits = Callable[[Array, Array, Array], bool]
 """Of what came back, and of the expected midpoints and radii in the subject's layout."""

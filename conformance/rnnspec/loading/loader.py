@@ -15,13 +15,13 @@ from typing import Any
 
 from rnnspec.loading import guard, sources
 from rnnspec.loading.errors import Unloadable, exception_text, is_library, missing_package
+from rnnspec.loading.heartbeat import CALLING, IMPORTING, Fatal, Heartbeat
 from rnnspec.loading.hurry import Hurried, Hurry
-from rnnspec.loading.pulse import CALLING, IMPORTING, Fatal, Pulse
+from rnnspec.loading.registry import LIBRARIES
 from rnnspec.loading.setbacks import ANY_NAME, Lost, Setback, Setbacks
 from rnnspec.loading.shell import Shell
 from rnnspec.loading.sources import Passage
 from rnnspec.loading.statements import Statement, statements
-from rnnspec.registry import LIBRARIES
 
 
 @dataclass
@@ -38,9 +38,9 @@ class Loaded:
 class Loader(abc.Loader):
     """Also the import system's finder and loader for the user's own files, so that each is loaded once."""
 
-    def __init__(self, pulse: Pulse, roots: Sequence[Path], patient: Collection[str] = ()) -> None:
+    def __init__(self, heartbeat: Heartbeat, roots: Sequence[Path], patient: Collection[str] = ()) -> None:
         """`roots` are further folders in which to look for what a file imports. `patient` statements may be slow."""
-        self.pulse, self.roots, self.patient = pulse, list(roots), patient
+        self.heartbeat, self.roots, self.patient = heartbeat, list(roots), patient
         self.setbacks, self.hurry = Setbacks(), Hurry()
         self.loaded: dict[Path, Loaded] = {}
         self.running: list[Statement] = []
@@ -178,7 +178,7 @@ class Loader(abc.Loader):
     def _starting(self, statement: Statement, phase: str) -> Iterator[None]:
         self.running.append(statement)
         try:
-            with self.pulse.within(phase), guard.vouching(False):
+            with self.heartbeat.within(phase), guard.vouching(False):
                 yield
         finally:
             self.running.pop()
@@ -190,7 +190,7 @@ class Loader(abc.Loader):
         slow = Setback(Unloadable(f"Loading stopped at {statement.place}, which is slow."), hurried=phase)
         try:
             with self._starting(statement, phase), self.hurry.timing(statement.only_defines or phase in self.patient):
-                self.pulse.enter(_execute, statement, vars(loaded.module), doing=doing)
+                self.heartbeat.enter(_execute, statement, vars(loaded.module), doing=doing)
                 return slow if self.hurry.struck else None
         except Hurried:
             return slow

@@ -31,7 +31,7 @@ Change = tuple[Any, str]
 class Setback:
     error: Unloadable
     hurried: str | None = None
-    """If it was only stopped for being slow: the statement, as the pulse names it."""
+    """If it was only stopped for being slow: the statement, as the heartbeat names it."""
 
 
 class Lost(ImportError):

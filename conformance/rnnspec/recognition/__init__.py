@@ -1,11 +1,11 @@
 """Decides which subjects a function or class is."""
 
-from rnnspec.loading.pulse import Fatal
+from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.subjects import Subject
+from rnnspec.cases.failures import Broken
+from rnnspec.loading.heartbeat import Fatal
 from rnnspec.recognition import classes, extras, functions
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of
-from rnnspec.targets.bound import Bound
-from rnnspec.targets.subjects import Subject
-from rnnspec.trials import Broken
 
 __all__ = ["Candidate", "Unrecognised", "recognise"]
 
@@ -20,8 +20,8 @@ def recognise(candidate: Candidate, named: bool) -> list[Subject]:
         else:
             subjects = functions.subjects(candidate, named)
         subject = subjects[0]
-        if isinstance(subject, Bound) and fit_of(subject) == Fit.RIGHT and (doubt := extras.doubt(subject)):
+        if isinstance(subject, PythonSubject) and fit_of(subject) == Fit.RIGHT and (doubt := extras.doubt(subject)):
             raise Unrecognised(doubt)
         return subjects
     except (Broken, Fatal):
-        raise Unrecognised(str(candidate.pulse.dead)) from None
+        raise Unrecognised(str(candidate.heartbeat.dead)) from None

@@ -8,22 +8,23 @@ from enum import IntEnum
 from functools import cached_property, partial
 from typing import Any
 
-from rnnspec.cases import SIZES, Case
+from rnnspec.arithmetic.precisions import PRECISIONS
+from rnnspec.calling import conventions
+from rnnspec.calling.bindings import Binding, is_module
+from rnnspec.calling.containers import is_tensor
+from rnnspec.calling.conventions import Row
+from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.subjects import Subject, evaluate
+from rnnspec.cases.failures import Broken
+from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.regimes import ORDINARY
 from rnnspec.diagnosis.evidence import gather, matching
 from rnnspec.diagnosis.near_misses import NearMiss
-from rnnspec.inputs import Source
-from rnnspec.loading.pulse import Pulse
-from rnnspec.precisions import PRECISIONS
+from rnnspec.judging.settings import Settings
+from rnnspec.judging.trials import Trial
+from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.recognition import outputs
-from rnnspec.regimes import ORDINARY
-from rnnspec.settings import Settings
-from rnnspec.targets import conventions
-from rnnspec.targets.bindings import Binding, is_module
-from rnnspec.targets.bound import Bound
-from rnnspec.targets.containers import is_tensor
-from rnnspec.targets.conventions import Row
-from rnnspec.targets.subjects import Subject, evaluate
-from rnnspec.trials import Broken, Trial
+from rnnspec.standard.case import SIZES, Case
 
 CONTAINERS = [("arrays", None), ("lists", None), ("tensors", None), ("arrays", "float32"), ("tensors", "float64")]
 
@@ -43,7 +44,7 @@ class Fit(IntEnum):
 
 def probe_case(subject: Subject, calls: int = 1, square: bool = False) -> tuple[Trial, Case]:
     precision = PRECISIONS["float32"]
-    case = Source(subject, precision, 0, square=square).case([ORDINARY], calls, SIZES)
+    case = CaseMaker(subject, precision, 0, square=square).case([ORDINARY], calls, SIZES)
     return Trial(subject, subject.variant, precision), case
 
 
@@ -90,7 +91,7 @@ class Candidate:
     symbol: str
     code: Any
     settings: Settings
-    pulse: Pulse
+    heartbeat: Heartbeat
     sibling: Callable[[str], Any] = lambda name: None
     """Gives another symbol of the same file, or None."""
     like: Binding | None = None
@@ -112,10 +113,10 @@ class Candidate:
     def allowed(self, rows: list[Row]) -> list[Row]:
         return [row for row in rows if self.settings.variant in (None, row.binding.variant)]
 
-    def bind(self, binding: Binding, forward: Bound | None = None) -> Bound:
-        return Bound(self.symbol, self.code, binding, self.pulse, self.settings.dtype is not None, forward)
+    def bind(self, binding: Binding, forward: PythonSubject | None = None) -> PythonSubject:
+        return PythonSubject(self.symbol, self.code, binding, self.heartbeat, self.settings.dtype is not None, forward)
 
-    def _bind_in(self, binding: Binding, container: str, dtype: str | None) -> Bound:
+    def _bind_in(self, binding: Binding, container: str, dtype: str | None) -> PythonSubject:
         return self.bind(replace(binding, container=container, dtype=dtype))
 
     def in_best_container(self, make: Callable[[str, str | None], Subject], usual: str) -> tuple[Fit, Subject]:
@@ -125,7 +126,7 @@ class Candidate:
             if container != "tensors" or "torch" in sys.modules:
                 subject = make(container, dtype)
                 tried.append((fit_of(subject), subject))
-                if tried[-1][0] == Fit.RIGHT or self.pulse.dead:
+                if tried[-1][0] == Fit.RIGHT or self.heartbeat.dead:
                     break
         fit, subject = max(tried, key=lambda each: each[0])
         # Code is spoken to as it answers: `row[:]` copies a list, and does not copy an array.
@@ -162,7 +163,7 @@ class Candidate:
     def held_to(self, bindings: list[Binding]) -> Subject:
         """The subject under a known signature. It may return more values than the convention does, or fewer extras."""
         fit, subject = self.choose(bindings)
-        if fit == Fit.WRONG_SHAPE and isinstance(subject, Bound):
+        if fit == Fit.WRONG_SHAPE and isinstance(subject, PythonSubject):
             result, binding = result_of(subject), subject.binding
             if (len(result) if isinstance(result, tuple) else 1) != len(binding.gives):
                 found = outputs.by_shape(binding, result)

@@ -4,17 +4,17 @@ from dataclasses import replace
 from functools import partial
 from types import MethodType
 
-from rnnspec.cases import SIZES
+from rnnspec.calling import conventions
+from rnnspec.calling.bindings import Binding, is_module, method_of, parameter_names
+from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.subjects import Subject, compiled, evaluate
+from rnnspec.calling.torch_modules import TorchCell, TorchLayer, torch_cell
 from rnnspec.loading.errors import Unloadable, exception_text, missing_package
 from rnnspec.recognition import probing, schemes, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, is_near_miss
 from rnnspec.recognition.slots import Slot
-from rnnspec.targets import conventions
-from rnnspec.targets.bindings import Binding, is_module, method_of, parameter_names
-from rnnspec.targets.bound import Bound
-from rnnspec.targets.subjects import Subject, compiled, evaluate
-from rnnspec.targets.torch_modules import TorchCell, TorchLayer, torch_cell
-from rnnspec.variants import variant
+from rnnspec.standard.case import SIZES
+from rnnspec.standard.variants import variant
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -33,7 +33,7 @@ def subject(candidate: Candidate) -> Subject:
         return _with_its_options(candidate, candidate.held_to([like.with_names(names)]))
     # A class may name its attributes as it likes. Those that stand for the solution's are still held to its layout.
     found = _found(replace(candidate, like=None))
-    if not isinstance(found, Bound):
+    if not isinstance(found, PythonSubject):
         return found
     own = found.binding
     sets = {path: _solution_s_layout(layout, own, like) for path, layout in own.sets.items()}
@@ -47,7 +47,7 @@ def subject(candidate: Candidate) -> Subject:
 def _solution_s_layout(layout: str, own: Binding, like: Binding) -> str:
     """Of the same arrays, if the solution holds them in one attribute of the same shape."""
     arrays, blanks = (
-        set(variant(own.variant).named("weights", "recurrent", "bias")),
+        set(variant(own.variant, own.cell).named("weights", "recurrent", "bias")),
         schemes.blanks(own.variant, own.cell, False),
     )
 
@@ -59,14 +59,16 @@ def _solution_s_layout(layout: str, own: Binding, like: Binding) -> str:
 
 
 def _with_its_options(candidate: Candidate, found: Subject) -> Subject:
-    has_torch_s = isinstance(found, Bound) and found.binding.family == conventions.TORCH and is_module(candidate.code)
-    return TorchCell(found) if has_torch_s and isinstance(found, Bound) else found
+    has_torch_s = (
+        isinstance(found, PythonSubject) and found.binding.family == conventions.TORCH and is_module(candidate.code)
+    )
+    return TorchCell(found) if has_torch_s and isinstance(found, PythonSubject) else found
 
 
 def _found(candidate: Candidate) -> Subject:
     code, is_whole = candidate.code, candidate.only in (None, "forward")
-    if is_whole and candidate.settings.variant in (None, "layer") and (cell := torch_cell(code, candidate.pulse)):
-        return TorchLayer(candidate.symbol, code, cell, candidate.pulse)
+    if is_whole and candidate.settings.variant in (None, "layer") and (cell := torch_cell(code, candidate.heartbeat)):
+        return TorchLayer(candidate.symbol, code, cell, candidate.heartbeat)
     instances, ways, required_sizes = _instances(candidate), [], parameter_names(code)[1]
     for method, function in slots.methods(code, candidate.methods, candidate.only):
         names, required = parameter_names(function)
@@ -95,7 +97,7 @@ def _instances(candidate: Candidate) -> list[tuple[dict[str, str], Shapes]]:
     for built in slots.constructions(candidate.code):
         sizes = {name: evaluate(size, SIZES) for name, size in built.items()}
         try:
-            cell = candidate.pulse.enter(partial(candidate.code, **sizes))
+            cell = candidate.heartbeat.enter(partial(candidate.code, **sizes))
         except ModuleNotFoundError as error:
             raise Unloadable(missing_package(error)) from None
         except (NameError, NotImplementedError) as error:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec import balls
-from rnnspec.cases import SIZES, Case
-from rnnspec.precisions import Array
+from rnnspec.arithmetic import balls
+from rnnspec.arithmetic.precisions import Array
+from rnnspec.calling.containers import to_array
+from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.judging.trials import Trial
 from rnnspec.recognition.candidates import probe_case
-from rnnspec.targets.bound import Bound
-from rnnspec.targets.containers import to_array
-from rnnspec.trials import Trial
+from rnnspec.standard.case import SIZES, Case
 
 CLOSE = 2e-4
 """These arrays get no verdict, and only need telling apart from wrong ones. Some code rounds to 4 decimals."""
@@ -58,7 +58,7 @@ def _is_among(array: Array, expected: list[Array]) -> bool:
     return any(each.size == array.size and np.allclose(np.sort(each, axis=None), values, 0, CLOSE) for each in expected)
 
 
-def unexplained(subject: Bound) -> dict[str, str]:
+def unexplained(subject: PythonSubject) -> dict[str, str]:
     """What each such array is shaped like, if that is an output and it holds nothing that right code computes."""
     if subject.variant.named("saved"):
         return {}  # All that a backward pass returns is judged.
@@ -81,7 +81,7 @@ def unexplained(subject: Bound) -> dict[str, str]:
     return {place: looks[array.size] for place, array in suspects.items() if not _is_among(array, expected)}
 
 
-def doubt(subject: Bound) -> str | None:
+def doubt(subject: PythonSubject) -> str | None:
     """Why code whose outputs are right still cannot pass."""
     for place, look in unexplained(subject).items():
         called = subject.description

@@ -3,21 +3,22 @@
 import inspect
 from functools import partial
 
-from rnnspec.cases import Case
-from rnnspec.inputs import Source
-from rnnspec.options import GATES
+from rnnspec.calling.layers import FullLayer
+from rnnspec.calling.refusals import is_accident
+from rnnspec.calling.subjects import Subject
+from rnnspec.cases.failures import Broken
+from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.regimes import ORDINARY
+from rnnspec.judging.trials import Trial
 from rnnspec.recognition.candidates import Candidate, probe_case
-from rnnspec.regimes import ORDINARY
-from rnnspec.targets.layers import FullLayer
-from rnnspec.targets.refusals import is_accident
-from rnnspec.targets.subjects import Subject
-from rnnspec.trials import Broken, Trial
+from rnnspec.standard.case import Case
+from rnnspec.standard.options import GATES
 
 
 def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
     def make(cell: str, container: str, dtype: str | None) -> Subject:
         demanded = candidate.settings.dtype is not None
-        return FullLayer(candidate.symbol, candidate.code, cell, container, candidate.pulse, demanded)
+        return FullLayer(candidate.symbol, candidate.code, cell, container, candidate.heartbeat, demanded)
 
     takes_cell = "cell" in names or len(inspect.signature(candidate.code).parameters) > len(names)
     found: list[Subject] = []
@@ -35,7 +36,7 @@ def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
 def _refuses(subject: Subject) -> bool:
     """It raises on purpose, both at the smallest sizes that it declares and at ordinary ones."""
     trial, ordinary = probe_case(subject)
-    smallest = Source(subject, trial.precision, 0).case([ORDINARY], 1, dict.fromkeys(ordinary.sizes, 1))
+    smallest = CaseMaker(subject, trial.precision, 0).case([ORDINARY], 1, dict.fromkeys(ordinary.sizes, 1))
     return _is_refused(trial, smallest) and _is_refused(trial, ordinary)
 
 

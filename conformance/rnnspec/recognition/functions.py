@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from rnnspec.calling import conventions
+from rnnspec.calling.bindings import Binding, parameter_names
+from rnnspec.calling.layers import FULL_FORM
+from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.subjects import Subject
 from rnnspec.diagnosis.edits import ANOTHER_ACTIVATION
 from rnnspec.diagnosis.evidence import gather
 from rnnspec.recognition import full_form, gradients, probing, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.recognition.names import contradiction
-from rnnspec.targets import conventions
-from rnnspec.targets.bindings import Binding, parameter_names
-from rnnspec.targets.bound import Bound
-from rnnspec.targets.layers import FULL_FORM
-from rnnspec.targets.subjects import Subject
 
 
 def subjects(candidate: Candidate, named: bool) -> list[Subject]:
@@ -37,7 +37,7 @@ def subjects(candidate: Candidate, named: bool) -> list[Subject]:
     return [probing.probe(candidate, [_way(candidate)])]
 
 
-def _way(candidate: Candidate) -> probing.Way:
+def _way(candidate: Candidate) -> probing.Approach:
     found, sizes = slots.of_call(candidate.code, "takes")
     return probing.settled(candidate.code, sizes, found), found
 
@@ -54,7 +54,7 @@ def _has_its_forward(candidate: Candidate, binding: Binding) -> bool:
 
 def _under_another_name(candidate: Candidate, subject: Subject) -> Subject:
     """A signature's parameters fix its layout. Only with its name do they fix its activation and rounding too."""
-    miss = next(near_misses_of(subject), None) if fit_of(subject) == Fit.FITS and not candidate.pulse.dead else None
+    miss = next(near_misses_of(subject), None) if fit_of(subject) == Fit.FITS and not candidate.heartbeat.dead else None
     if (
         miss
         and miss.rule in ("four-decimals", "no-rounding")
@@ -68,7 +68,7 @@ def _under_another_name(candidate: Candidate, subject: Subject) -> Subject:
 
 def _with_hint(candidate: Candidate, subject: Subject) -> Subject:
     """Code that has a convention's names and another layout fails, and should be told which layout it has."""
-    unfit = isinstance(subject, Bound) and not subject.forward and fit_of(subject) < Fit.FITS
+    unfit = isinstance(subject, PythonSubject) and not subject.forward and fit_of(subject) < Fit.FITS
     if unfit and (other := probing.exactly(candidate, _way(candidate))):
         subject.notes += (
             f"Its parameters' names hold it to this binding. Under other names it would be judged as: "
@@ -96,7 +96,7 @@ def _by_name(candidate: Candidate, names: list[str], required: list[str]) -> Sub
             return None if fit_of(subject) == Fit.WRONG_SHAPE else subject
     plain = [binding.with_names(names) for binding in bindings if not binding.from_forward]
     fit, found = candidate.choose(plain) if plain else (Fit.RAISES, None)
-    if isinstance(found, Bound) and fit == Fit.RIGHT and not contradiction(found.binding):
+    if isinstance(found, PythonSubject) and fit == Fit.RIGHT and not contradiction(found.binding):
         return found
     return found if fit == Fit.FITS and (not names or not _gives_values(found)) else None
 
@@ -105,28 +105,28 @@ def _gives_values(subject: Subject | None) -> bool:
     """A stub does not, nor does code that no way of calling would get past."""
     assert subject
     trial, case = probe_case(subject)
-    return not subject.pulse.dead and bool(gather(trial, [case]))
+    return not subject.heartbeat.dead and bool(gather(trial, [case]))
 
 
-def _required_forward(candidate: Candidate, backward: str | None = None) -> Bound:
+def _required_forward(candidate: Candidate, backward: str | None = None) -> PythonSubject:
     if forward := _forward(candidate, backward):
         return forward
     name = next(iter(conventions.forward_names(candidate.symbol)), "the same, with forward for backward")
     raise Unrecognised(f"This backward pass needs a function {name} beside it that returns every plain tanh state.")
 
 
-def _forward(candidate: Candidate, backward: str | None) -> Bound | None:
+def _forward(candidate: Candidate, backward: str | None) -> PythonSubject | None:
     """The function that makes a backward pass's cache. Its readout is no part of that, and is not judged here."""
     name = next((each for each in conventions.forward_names(candidate.symbol) if callable(candidate.sibling(each))), "")
     if not name or isinstance(code := candidate.sibling(name), type):
         return None
-    forward = Candidate(name, code, replace(candidate.settings, variant=None), candidate.pulse)
+    forward = Candidate(name, code, replace(candidate.settings, variant=None), candidate.heartbeat)
     try:
         found = subjects(forward, named=False)[0]
     except Unrecognised:
         return None
     own = conventions.BACKWARD.get(found.variant.name)
-    if not isinstance(found, Bound) or found.options.cell != "rnn" or not own or backward not in (None, own):
+    if not isinstance(found, PythonSubject) or found.options.cell != "rnn" or not own or backward not in (None, own):
         return None
     state = found.variant.named("output")[0]
     gives = {place: each for place, each in found.binding.gives.items() if each and found.output_of(each) == state}

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from rnnspec.cases import SIZES
 from rnnspec.recognition.slots import Slot
+from rnnspec.standard.case import SIZES
 
 GATE_NAMES = {
     "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],

@@ -5,20 +5,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from rnnspec.balls import Ball
-from rnnspec.inputs import Source
+from rnnspec.arithmetic.balls import Ball
+from rnnspec.calling.autograd import renamed
+from rnnspec.calling.bindings import Binding, parameter_names
+from rnnspec.calling.conventions import BACKWARD, CACHE
+from rnnspec.calling.python_subjects import PythonSubject, entries
+from rnnspec.calling.subjects import compiled
+from rnnspec.cases.failures import Broken
+from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.regimes import LOSSLESS, UPSTREAM
 from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import outputs
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.recognition.probing import PROBED
-from rnnspec.regimes import LOSSLESS, UPSTREAM
-from rnnspec.targets.autograd import renamed
-from rnnspec.targets.bindings import Binding, parameter_names
-from rnnspec.targets.bound import Bound, entries
-from rnnspec.targets.conventions import BACKWARD, CACHE
-from rnnspec.targets.subjects import compiled
-from rnnspec.trials import Broken
-from rnnspec.variants import variant
 
 GRADIENT = re.compile(r"d(?!ata)|g($|_|h)|.*(grad|upstream)", re.I)
 A_CACHE = re.compile(r".*(cache|saved|memo|ctx|stash|tape)", re.I)
@@ -27,7 +26,7 @@ OLD_STATE = re.compile(r".*(prev|old|init|0$)", re.I)
 NEW_STATE = re.compile(r"(?!.*(pre|raw))(h|.*(state|hidden))", re.I)
 
 
-def _takes(names: list[str], forward: Bound) -> dict[str, str]:
+def _takes(names: list[str], forward: PythonSubject) -> dict[str, str]:
     """Each parameter gets what the forward function got, what that returned, or the upstream gradient."""
     (place, layout), given = next(iter(forward.binding.gives.items())), dict(forward.binding.takes)
     state, output = next(iter(forward.variant.named("state"))), forward.output_of(str(layout))
@@ -51,7 +50,7 @@ def _takes(names: list[str], forward: Bound) -> dict[str, str]:
     return takes
 
 
-def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> list[outputs.Places]:
+def _gives(subject: PythonSubject, result: Any, balls: Mapping[str, Ball]) -> list[outputs.Places]:
     """A gradient is laid out as its operand was given. Everything in the result must be one."""
     assert subject.forward
     layouts: dict[str, str] = {}
@@ -68,7 +67,7 @@ def _gives(subject: Bound, result: Any, balls: Mapping[str, Ball]) -> list[outpu
     return found
 
 
-def _doubt(subject: Bound) -> str | None:
+def _doubt(subject: PythonSubject) -> str | None:
     """Why it cannot be judged: training code often clips, truncates or averages its gradients on purpose."""
     trial, case = probe_case(subject, calls=8)
     if trial.attempt(case):
@@ -81,13 +80,13 @@ def _doubt(subject: Bound) -> str | None:
         )
         cause = misses[0].cause if misses[0].could_be_meant else next(meant, None)
         return cause and f"it is right but for this, which may be meant: {cause}"
-    source = Source(subject, trial.precision, 0)
+    source = CaseMaker(subject, trial.precision, 0)
     if trial.attempt(source.case(UPSTREAM[-1:], 4)) or trial.attempt(source.case([LOSSLESS], 1, {"T": 130})):
         return "it is right only for small gradients or short sequences. It may clip or truncate on purpose."
     return None
 
 
-def _in_columns(forward: Bound) -> Bound:
+def _in_columns(forward: PythonSubject) -> PythonSubject:
     def turned(layout: str) -> str:
         sequence = r"\1.swapaxes(1, 2)" if forward.variant.name == "layer" else r"\1.T"
         layout = re.sub(r"row\(([xy])\)", sequence, layout)
@@ -96,10 +95,10 @@ def _in_columns(forward: Bound) -> Bound:
     takes = {name: turned(layout) for name, layout in forward.binding.takes.items()}
     gives = {place: turned(str(layout)) for place, layout in forward.binding.gives.items()}
     binding = replace(forward.binding, takes=takes, gives=gives)
-    return Bound(forward.symbol, forward.target, binding, forward.pulse, forward.demanded)
+    return PythonSubject(forward.symbol, forward.target, binding, forward.heartbeat, forward.demanded)
 
 
-def probe(candidate: Candidate, forward: Bound) -> Bound:
+def probe(candidate: Candidate, forward: PythonSubject) -> PythonSubject:
     """A forward function that takes vectors often takes columns too, and its backward pass only those."""
     try:
         return _following(candidate, forward)
@@ -110,7 +109,7 @@ def probe(candidate: Candidate, forward: Bound) -> Bound:
         raise
 
 
-def _following(candidate: Candidate, forward: Bound) -> Bound:
+def _following(candidate: Candidate, forward: PythonSubject) -> PythonSubject:
     name = BACKWARD[forward.variant.name]
     takes = _takes(parameter_names(candidate.code)[1], forward)
     if candidate.settings.variant not in (None, name):
@@ -124,7 +123,7 @@ def _following(candidate: Candidate, forward: Bound) -> Bound:
         result = next(trial.calls(case, saved := trial.saved(case)))[2]
     except Broken as broken:
         raise Unrecognised(f"{called} it fails. {broken.message or exception_text(broken.error or broken)}") from None
-    balls = variant(name).expected(case, trial.precision, saved)
+    balls = subject.variant.expected(case, trial.precision, saved)
     doubts = []
     for gives in _gives(subject, result and result[0], balls):
         found = candidate.bind(replace(binding, gives=gives), forward)

@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial, partialmethod
 from typing import Any
 
-from rnnspec.cases import SIZES
+from rnnspec.calling.bindings import is_module, parameters
+from rnnspec.calling.subjects import evaluate
 from rnnspec.loading.definitions import definition_of, function_in
 from rnnspec.loading.errors import Unloadable
-from rnnspec.loading.pulse import Pulse
+from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.recognition import slots
 from rnnspec.recognition.recurrence import Recurrence
 from rnnspec.recognition.symbols import Symbol, describe
-from rnnspec.targets.bindings import is_module, parameters
-from rnnspec.targets.subjects import evaluate
+from rnnspec.standard.case import SIZES
 
 OTHER_SIZES = {name: size + 6 for name, size in SIZES.items()}
 CHECKED_AS_OPTIONS = ("num_layers", "bidirectional", "batch_first", "nonlinearity", "bias", "dropout", "mode")
@@ -47,7 +47,7 @@ def _settings(owner: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{name}'s parameters", [each for each, _ in child.named_parameters(recurse=False)]
 
 
-def _differences(instance: Any, kind: type, pulse: Pulse) -> list[str]:
+def _differences(instance: Any, kind: type, heartbeat: Heartbeat) -> list[str]:
     """The settings in which an instance differs from a new one, apart from those that follow the sizes."""
     own = dict(_settings(instance))
     for built in slots.constructions(kind):
@@ -55,7 +55,7 @@ def _differences(instance: Any, kind: type, pulse: Pulse) -> list[str]:
             small, large = (
                 dict(
                     _settings(
-                        pulse.enter(partial(kind, **{name: evaluate(each, sizes) for name, each in built.items()}))
+                        heartbeat.enter(partial(kind, **{name: evaluate(each, sizes) for name, each in built.items()}))
                     )
                 )
                 for sizes in (SIZES, OTHER_SIZES)
@@ -75,7 +75,7 @@ def _read_while_running(symbol: Symbol, name: str) -> bool:
     return not running or name in read or name in {each.name for each in running}
 
 
-def as_its_class(symbol: Symbol, pulse: Pulse) -> Symbol:
+def as_its_class(symbol: Symbol, heartbeat: Heartbeat) -> Symbol:
     """Raises Unloadable if the class cannot be built to match the instance."""
     instance, kind = symbol.code, type(symbol.code)
     if hasattr(instance, "original_name"):
@@ -92,7 +92,7 @@ def as_its_class(symbol: Symbol, pulse: Pulse) -> Symbol:
     keywords = {name: value for name, value in keywords.items() if value != defaults[name]}
     if keywords:
         kind = type(kind.__name__, (kind,), {"__init__": partialmethod(kind.__init__, **keywords)})
-    differing = [name for name in _differences(instance, kind, pulse) if name not in exempt]
+    differing = [name for name in _differences(instance, kind, heartbeat) if name not in exempt]
     differing += ["proj_size"] if getattr(instance, "proj_size", 0) else []
     if differing := [name for name in differing if _read_while_running(described, name)]:
         raise Unloadable(

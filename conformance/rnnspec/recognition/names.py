@@ -2,9 +2,9 @@
 
 import re
 
-from rnnspec.targets.bindings import Binding
-from rnnspec.targets.bound import entries
-from rnnspec.targets.subjects import compiled
+from rnnspec.calling.bindings import Binding
+from rnnspec.calling.python_subjects import entries
+from rnnspec.calling.subjects import compiled
 
 OF_INPUT = r"(?!.*(rec|hh|h2h)).*(x|ih|i2h|in(p|_|$)).*"
 OF_STATE = r"(?!.*(x|ih|i2h|in(p|_|$))).*(h|aa|rec).*"

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec.balls import Ball
-from rnnspec.cases import SIZES
-from rnnspec.precisions import Array
+from rnnspec.arithmetic.balls import Ball
+from rnnspec.arithmetic.precisions import Array
+from rnnspec.calling.bindings import Binding
+from rnnspec.calling.containers import to_array
+from rnnspec.calling.subjects import evaluate
 from rnnspec.recognition import schemes
-from rnnspec.targets.bindings import Binding
-from rnnspec.targets.containers import to_array
-from rnnspec.targets.subjects import evaluate
-from rnnspec.variants import variant
+from rnnspec.standard.case import SIZES
+from rnnspec.standard.variants import variant
 
 Places = dict[str, str | None]
 
@@ -40,19 +40,23 @@ def _arrays_in(result: Any, place: str, steps: bool) -> dict[str, Array]:
 def possible(binding: Binding, result: Any) -> list[tuple[str, str, str, Array]]:
     """Each place, output and layout whose shapes agree, with the array there."""
     layouts = schemes.output_layouts(binding.variant, binding.cell, binding.single)
-    arrays = _arrays_in(result, "result", steps="T" in variant(binding.variant).page.largest).items()
+    arrays = _arrays_in(result, "result", steps="T" in variant(binding.variant, binding.cell).largest).items()
     found = [(place, name, layout, array) for place, array in arrays for name, layout in layouts.get(array.shape, ())]
-    return [each for each in found if ":]" not in each[0] or "T" in variant(binding.variant).operand(each[1]).shape]
+    return [
+        each
+        for each in found
+        if ":]" not in each[0] or "T" in variant(binding.variant, binding.cell).operand(each[1]).shape
+    ]
 
 
 def _settled(binding: Binding, result: Any, matches: list[tuple[str, str, str]]) -> Places | None:
     """One place for each output, and the rest of the result marked as not judged; None if too little was found."""
-    spec, gives, found = variant(binding.variant), Places(), set()
+    spec, gives, found = variant(binding.variant, binding.cell), Places(), set()
     for place, name, layout in matches:
         if name not in found and place not in gives:
             gives[place] = layout
             found.add(name)
-    if not (found if "T" in spec.page.largest else found >= {operand.name for operand in spec.outputs("")}):
+    if not (found if "T" in spec.largest else found >= {operand.name for operand in spec.outputs("")}):
         return None
     for at in range(len(result)) if isinstance(result, tuple) and "result" not in gives else ():
         if not any(place.startswith(f"result[{at}]") for place in gives):
@@ -86,7 +90,7 @@ def each_of(values: Mapping[str, Any], layouts: Mapping[str, str], balls: Mappin
 
 
 def by_shape(binding: Binding, result: Any) -> Places | None:
-    own = [operand.name for operand in variant(binding.variant).outputs("")]
+    own = [operand.name for operand in variant(binding.variant, binding.cell).outputs("")]
     found = [each[:3] for each in possible(binding, result) if each[1] in own]
     # Beside a sequence's states, an array shaped like the last of them could be anything.
     return _settled(

@@ -6,17 +6,18 @@ from dataclasses import replace
 from itertools import permutations, product
 from typing import Any
 
+from rnnspec.calling import containers, conventions
+from rnnspec.calling.bindings import Binding, invoke, is_module, keyword_only, parameters
+from rnnspec.calling.subjects import Subject, evaluate
+from rnnspec.cases.abilities import CONVENTIONS
+from rnnspec.cases.failures import Broken
 from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
 from rnnspec.loading.errors import exception_text
-from rnnspec.options import GATES
 from rnnspec.recognition import extras, names, outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, has_loop
-from rnnspec.targets import containers, conventions
-from rnnspec.targets.bindings import Binding, invoke, is_module, keyword_only, parameters
-from rnnspec.targets.subjects import CONVENTIONS, Subject, evaluate
-from rnnspec.trials import Broken
+from rnnspec.standard.options import GATES
 
 PROBED = "found by probing"
 EFFORT = 200_000
@@ -25,7 +26,7 @@ JUDGED = 25
 NEAR_MISS_SEARCHES = 40
 MOST_BLIND = 7
 """With more places than this, there are too many orders to try without the help of their names."""
-Way = tuple[Binding, list[Slot]]
+Approach = tuple[Binding, list[Slot]]
 
 
 def settled(function: Any, sizes: dict[str, str], slots: list[Slot]) -> Binding:
@@ -108,7 +109,7 @@ class _Prober:
         self.effort -= 1
         arguments = {name: self._blank(layout, binding) for name, layout in binding.takes.items()}
         try:
-            result = self.candidate.pulse.enter(invoke, self.candidate.code, arguments, self.by_keyword)
+            result = self.candidate.heartbeat.enter(invoke, self.candidate.code, arguments, self.by_keyword)
         except Exception as error:
             self._note(error)
             return False
@@ -215,16 +216,16 @@ def _containers(candidate: Candidate) -> list[str]:
     return ["arrays"] if "numpy" in candidate.libraries else ["arrays", "lists"]
 
 
-def exactly(candidate: Candidate, way: Way) -> Binding | None:
+def exactly(candidate: Candidate, way: Approach) -> Binding | None:
     listed = schemes.bindings(*way, None)
     return _Prober(candidate).exact(replace(each, container=_containers(candidate)[0]) for each in listed)
 
 
-def probe(candidate: Candidate, ways: list[Way]) -> Subject:
+def probe(candidate: Candidate, ways: list[Approach]) -> Subject:
     """Names guide the search, and never decide it: if they lead nowhere, it starts again without them."""
     prober, kinds = _Prober(candidate), _containers(candidate)
 
-    def listed(chosen: list[Way], only: str | None) -> Iterator[Binding]:
+    def listed(chosen: list[Approach], only: str | None) -> Iterator[Binding]:
         bindings = (each for base, slots in chosen for each in schemes.bindings(base, slots, only))
         return (replace(binding, container=kind) for binding in bindings for kind in kinds)
 

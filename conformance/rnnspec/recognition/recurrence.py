@@ -4,11 +4,11 @@ import ast
 import re
 from dataclasses import dataclass, field
 
+from rnnspec.calling.conventions import GRADIENTS_WORD, forward_names
 from rnnspec.loading.definitions import Definition
 from rnnspec.recognition import flows
 from rnnspec.recognition.flows import Flow
 from rnnspec.recognition.reading import OWN, Does, Findings, reader_of
-from rnnspec.targets.conventions import GRADIENTS_WORD, forward_names
 
 PRODUCTS_OF_A_CELL_S_GRADIENT = 3
 """The gradient of a cell's sum goes into four products, and that of a dense layer's into two."""

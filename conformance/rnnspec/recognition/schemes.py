@@ -7,13 +7,13 @@ from itertools import product
 
 import numpy as np
 
-from rnnspec.cases import SIZES, shape_of
-from rnnspec.options import Options
+from rnnspec.calling.bindings import Binding
+from rnnspec.calling.subjects import evaluate
 from rnnspec.recognition.gates import gated
 from rnnspec.recognition.slots import Slot
-from rnnspec.targets.bindings import Binding
-from rnnspec.targets.subjects import evaluate
-from rnnspec.variants import variant
+from rnnspec.standard.case import SIZES, shape_of
+from rnnspec.standard.options import Options
+from rnnspec.standard.variants import variant
 
 SWAP, COLUMN, ROW = "{}.swapaxes(0, 1)", "[:, None]", "[None]"
 
@@ -60,7 +60,7 @@ OUTPUT_LAYOUTS = {
 
 
 @dataclass(frozen=True)
-class Piece:
+class Ingredient:
     kind: str
     array: str
     suffix: str = ""
@@ -75,27 +75,29 @@ class Scheme:
     variant: str
     cell: str
     single: bool
-    pieces: tuple[Piece, ...]
+    ingredients: tuple[Ingredient, ...]
     rarity: int
 
 
 def _schemes_of(name: str, cell: str, layouts: Layouts) -> Iterator[Scheme]:
-    spec = variant(name)
+    spec = variant(name, cell)
     (x,), (h,), (ih,), (hh,) = (spec.named(role) for role in ("input", "state", "weights", "recurrent"))
     forms = [[ih, hh]] + [[f"join({ih}, {hh})"], [f"join({hh}, {ih})"]] * (spec.operand(ih).shape[0] != "D")
     biases, readouts = spec.named("bias"), spec.named("readout")
-    states = [[Piece("state", h), *(Piece("memory", each) for each in spec.named("memory") if cell == "lstm")]]
+    states = [
+        [Ingredient("state", h), *(Ingredient("memory", each) for each in spec.named("memory") if cell == "lstm")]
+    ]
     if "T" in spec.operand(x).shape:
         states += [[], states[0][:1]][: 1 + (cell == "lstm")]
     for (at, layout), flip, form, count, read, state in product(
         enumerate(layouts), ("", ".T"), forms, range(len(biases) + 1), range(len(readouts) + 1), states
     ):
         for suffix in layout[2] if count or read == 2 else layout[2][:1]:
-            pieces = [Piece("input", layout[0].format(x))]
-            pieces += [replace(each, array=layout[1].format(each.array)) for each in state]
-            pieces += [Piece("matrix", each, flip, gated=True) for each in form]
-            pieces += [Piece("bias", each, suffix, gated=True) for each in biases[:count]]
-            pieces += [Piece("matrix", "weight_out", flip), Piece("bias", "bias_out", suffix)][:read]
+            ingredients = [Ingredient("input", layout[0].format(x))]
+            ingredients += [replace(each, array=layout[1].format(each.array)) for each in state]
+            ingredients += [Ingredient("matrix", each, flip, gated=True) for each in form]
+            ingredients += [Ingredient("bias", each, suffix, gated=True) for each in biases[:count]]
+            ingredients += [Ingredient("matrix", "weight_out", flip), Ingredient("bias", "bias_out", suffix)][:read]
             rarity = (
                 (3 * (at > 2) if layouts is STEPS else at > 4)
                 + (len(form) == 1)
@@ -105,21 +107,24 @@ def _schemes_of(name: str, cell: str, layouts: Layouts) -> Iterator[Scheme]:
                 + (not state)
                 + (cell != "rnn")
             )
-            yield Scheme(name, cell, layout[3], tuple(pieces), rarity)
+            yield Scheme(name, cell, layout[3], tuple(ingredients), rarity)
 
 
 def _concat_schemes() -> Iterator[Scheme]:
     for (x, h, suffixes, single), flip, order in product(STEPS, ("", ".T"), ("{}", "join({0}[:, D:], {0}[:, :D])")):
-        pieces = [Piece("input", x.format("x")), Piece("state", h.format("hidden"))]
+        ingredients = [Ingredient("input", x.format("x")), Ingredient("state", h.format("hidden"))]
         for ending in ("c2h", "c2y"):
-            pieces += [Piece("matrix", order.format(f"W_{ending}"), flip), Piece("bias", f"b_{ending}", suffixes[0])]
-        yield Scheme("concat-cell", "rnn", single, tuple(pieces), 1)
+            ingredients += [
+                Ingredient("matrix", order.format(f"W_{ending}"), flip),
+                Ingredient("bias", f"b_{ending}", suffixes[0]),
+            ]
+        yield Scheme("concat-cell", "rnn", single, tuple(ingredients), 1)
 
 
 @cache
 def _schemes() -> list[Scheme]:
     every = [*(scheme for family in FAMILIES for scheme in _schemes_of(*family)), *_concat_schemes()]
-    return sorted((scheme for scheme in every if len(scheme.pieces) > 2), key=lambda scheme: scheme.rarity)
+    return sorted((scheme for scheme in every if len(scheme.ingredients) > 2), key=lambda scheme: scheme.rarity)
 
 
 def sizes_of(single: bool) -> dict[str, int]:
@@ -130,7 +135,7 @@ def sizes_of(single: bool) -> dict[str, int]:
 def blanks(name: str, cell: str, single: bool) -> dict[str, object]:
     """Sizes, and an array of the right shape for each of a variant's operands."""
     sizes, options = sizes_of(single), Options(cell=cell)
-    operands = variant(name).page.operands
+    operands = variant(name, cell).operands
     return {**sizes, **{operand.name: np.full(shape_of(operand, sizes, options), 0.25) for operand in operands}}
 
 
@@ -142,7 +147,7 @@ def _shape(layout: str, name: str, cell: str, single: bool) -> tuple[int, ...]:
 @cache
 def output_layouts(name: str, cell: str, single: bool) -> dict[tuple[int, ...], list[tuple[str, str]]]:
     """For a shape that a result may hold: the outputs that it could be, each with that layout."""
-    spec = variant(name)
+    spec = variant(name, cell)
     found: dict[tuple[int, ...], dict[str, str]] = {}
     for operand in spec.outputs("") + spec.outputs("readout"):
         for template in OUTPUT_LAYOUTS["final" if operand.shape[0] == "LR" else len(operand.shape)]:
@@ -152,18 +157,18 @@ def output_layouts(name: str, cell: str, single: bool) -> dict[tuple[int, ...], 
     return {shape: list(layouts.items()) for shape, layouts in found.items()}
 
 
-def _suits(slot: Slot, piece: Piece, scheme: Scheme, separate: bool) -> bool:
+def _suits(slot: Slot, ingredient: Ingredient, scheme: Scheme, separate: bool) -> bool:
     states = {"state", "memory"}
-    if slot.kind and slot.kind != piece.kind and not {slot.kind, piece.kind} <= states:
+    if slot.kind and slot.kind != ingredient.kind and not {slot.kind, ingredient.kind} <= states:
         return False
-    if bool(slot.gates) != (separate and piece.gated):
+    if bool(slot.gates) != (separate and ingredient.gated):
         return False
-    layout = piece.layout(next(iter(slot.gates), None))
+    layout = ingredient.layout(next(iter(slot.gates), None))
     return slot.shape in (None, slot.shape and _shape(layout, scheme.variant, scheme.cell, scheme.single))
 
 
 def _assignments(fits: list[list[int]], required: set[int], taken: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:
-    """A different slot for each piece, among those that suit it, leaving no required slot empty."""
+    """A different slot for each ingredient, among those that suit it, leaving no required slot empty."""
     if len(required.difference(taken)) <= len(fits) - len(taken):
         if len(taken) == len(fits):
             yield taken
@@ -195,20 +200,20 @@ def bindings(base: Binding, slots: list[Slot], only: str | None) -> Iterator[Bin
     chosen = (evident and groups[evident]) or slots
     required = {at for at, slot in enumerate(chosen) if slot.required}
     # Where some slots may be left empty, fill as many as can be.
-    for scheme in sorted(_schemes(), key=lambda scheme: -len(scheme.pieces)):
-        if not len(required) <= len(scheme.pieces) <= len(chosen) or only not in (None, scheme.variant):
+    for scheme in sorted(_schemes(), key=lambda scheme: -len(scheme.ingredients)):
+        if not len(required) <= len(scheme.ingredients) <= len(chosen) or only not in (None, scheme.variant):
             continue
         if evident not in (None, scheme.cell):
             continue
         fits = [
-            [at for at, slot in enumerate(chosen) if _suits(slot, piece, scheme, bool(evident))]
-            for piece in scheme.pieces
+            [at for at, slot in enumerate(chosen) if _suits(slot, ingredient, scheme, bool(evident))]
+            for ingredient in scheme.ingredients
         ]
         options = {"cell": scheme.cell} if scheme.cell != "rnn" else {}
         for taken in _assignments(fits, required) if all(fits) else ():
             layouts = {
-                (member.where, member.name): piece.layout(gate)
-                for at, piece in zip(taken, scheme.pieces)
+                (member.where, member.name): ingredient.layout(gate)
+                for at, ingredient in zip(taken, scheme.ingredients)
                 for gate, member in (chosen[at].gates or {"": chosen[at]}).items()
             }
             fields = _filled(base, slots, layouts)

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec.targets.bindings import is_module, method_of, parameters
-from rnnspec.targets.containers import is_tensor
+from rnnspec.calling.bindings import is_module, method_of, parameters
+from rnnspec.calling.containers import is_tensor
 
 KINDS = {
     "bias": r"b(?!atch)|.*bias|.*_b$",

@@ -13,19 +13,18 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rnnspec import registry
-from rnnspec.loading import sources
+from rnnspec.calling import backends, conventions
+from rnnspec.calling.bindings import parameter_names
+from rnnspec.calling.layers import FULL_FORM, KEYWORDS
+from rnnspec.loading import registry, sources
 from rnnspec.loading.definitions import Definition, definition_of, function_in, module_at
 from rnnspec.loading.errors import Unloadable, exception_text, missing_package
+from rnnspec.loading.heartbeat import IMPORTING, Fatal, Heartbeat
 from rnnspec.loading.loader import Loaded, Loader
-from rnnspec.loading.pulse import IMPORTING, Fatal, Pulse
 from rnnspec.loading.setbacks import Setback
 from rnnspec.recognition import flows
 from rnnspec.recognition.reading import Does
 from rnnspec.recognition.recurrence import Recurrence, is_stub
-from rnnspec.targets import backends, conventions
-from rnnspec.targets.bindings import parameter_names
-from rnnspec.targets.layers import FULL_FORM, KEYWORDS
 
 TOP_LEVEL = "<top level>"
 TORCH_BASE = re.compile(r"(RNN|GRU|LSTM)(Cell)?")
@@ -219,11 +218,11 @@ def in_file(path: Path, loader: Loader, start: Path) -> dict[str, Symbol]:
     return found
 
 
-def in_module(target: str, wanted: str | None, pulse: Pulse) -> dict[str, Symbol]:
+def in_module(target: str, wanted: str | None, heartbeat: Heartbeat) -> dict[str, Symbol]:
     """`target` is a registered name or an installed module."""
     dotted, _, entry = registry.registered().get(target, target).partition(":")
     try:
-        module = pulse.enter(importlib.import_module, dotted, doing=IMPORTING)
+        module = heartbeat.enter(importlib.import_module, dotted, doing=IMPORTING)
     except ModuleNotFoundError as error:
         if target in registry.registered():
             raise Unloadable(f"{missing_package(error)} {registry.how_to_install(target)}".strip()) from None

@@ -1,0 +1,1 @@
+"""Precisions, balls, and expressions."""

@@ -1,0 +1,1 @@
+"""Makes the cases that a subject is tried on, and shrinks those that fail."""

@@ -1,0 +1,124 @@
+"""What a check found, as plain data. `reports/schema.json` describes the same thing as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+FLAGS = ("Renamed", "Taken from")
+"""How the notes start that a teacher must see in a submission's row."""
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """The smallest input found that breaks a rule."""
+
+    message: str
+    """What went wrong, in a sentence or a few lines."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """Each argument as the implementation received it, written out for a person."""
+    expected: str | None = None
+    got: str | None = None
+    snippet: str | None = None
+    """Code that shows the failure without rnnspec."""
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    """How one rule went."""
+
+    id: str
+    status: str
+    """`pass`, `fail`, `unsupported` (the implementation refused the option) or `skipped`."""
+    cases: int = 0
+    note: str | None = None
+    """Why the rule did not run, or why some of its cases were refused."""
+    counterexample: Counterexample | None = None
+    known: str | None = None
+    """The reason given for listing this as a known failure. With the status `pass`, the entry is stale."""
+    against_near_miss: bool = False
+    """It was judged with a known failure's near miss in the formula's place."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """The verdict on one symbol of one target."""
+
+    target: str
+    symbol: str | None
+    variant: str | None
+    verdict: str
+    """`pass`, `fail`, `unfinished` or `error`."""
+    precision: str | None = None
+    cases: int = 0
+    diagnosis: str | None = None
+    """The confirmed cause."""
+    observed: tuple[str, ...] = ()
+    """Lesser clues."""
+    rules: tuple[RuleResult, ...] = ()
+    """A failing result's most telling rule comes first."""
+    message: str | None = None
+    """Why the verdict is `error` or `unfinished`, or why the code failed before any rule could run."""
+    adapter: str | None = None
+    """Code to fill in, for a target that was not recognised."""
+    binding: str | None = None
+    """How the implementation was called and read."""
+    notes: tuple[str, ...] = ()
+    """What limits the verdict: outputs left unjudged, declared limits, a renamed symbol."""
+    file: str | None = None
+    line: int | None = None
+    activation_error: float | None = None
+    """The allowance that the user declared."""
+    largest_error: float | None = None
+    """The largest error of any output, measured when there is such an allowance."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """Of the packages that the implementation declares."""
+    uncovered: tuple[str, ...] = ()
+    """What the verdict says nothing about, each in a few words, such as `gradients`."""
+    marked: bool = True
+    """False for recurrent code that ran, and that rnnspec has no way to judge. The verdict is then `error`."""
+    inexcusable: str | None = None
+    """Why a known failure cannot excuse it, where one names a rule that it breaks."""
+
+    @property
+    def name(self) -> str:
+        """The target and the symbol together, as printed."""
+        named = self.symbol is None or f":{self.target}".endswith(":" + self.symbol.partition("[")[0])
+        cell = "".join((self.symbol or "").partition("[")[1:])
+        return self.target + cell if named else f"{self.target}:{self.symbol}"
+
+    @property
+    def broken(self) -> list[RuleResult]:
+        """The rules that failed."""
+        return [rule for rule in self.rules if rule.status == "fail"]
+
+    @property
+    def stale(self) -> list[RuleResult]:
+        """The rules that are listed as known failures, and passed."""
+        return [rule for rule in self.rules if rule.status == "pass" and rule.known is not None]
+
+    @property
+    def excused(self) -> bool:
+        """It fails, but only in ways that are listed as known."""
+        return self.verdict == "fail" and bool(self.broken) and all(rule.known is not None for rule in self.broken)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Result:
+        rules = tuple(
+            RuleResult(**rule | {"counterexample": rule["counterexample"] and Counterexample(**rule["counterexample"])})
+            for rule in data["rules"]
+        )
+        listed: dict[str, Any] = {name: tuple(data.get(name, ())) for name in ("observed", "notes", "uncovered")}
+        return replace(cls(**data), rules=rules, **listed)
+
+
+def reason(result: Result) -> str:
+    """Why it did not pass, in a line."""
+    example = next((rule.counterexample for rule in result.broken if rule.counterexample), None)
+    first = result.broken[0] if result.broken else None
+    symptom = f"{first.id}: {example.message if example else first.note}" if first else ""
+    stale = "".join(f"The known failure of {rule.id} is stale. " for rule in result.stale)
+    why = stale + (result.diagnosis or result.message or symptom)
+    if result.verdict == "error":
+        why = " ".join([why, *result.observed])
+    return " ".join(why.split())

@@ -1,0 +1,189 @@
+"""Examines one symbol: recognises it, judges it, and notes what ran."""
+
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field, replace
+from os import devnull
+
+import numpy as np
+
+from rnnspec.calling.bindings import Binding
+from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.subjects import Subject
+from rnnspec.diagnosis.verdicts import judge
+from rnnspec.judging.results import Result, RuleResult
+from rnnspec.judging.settings import Settings
+from rnnspec.loading import guard
+from rnnspec.loading.definitions import Place
+from rnnspec.loading.errors import Unloadable, exception_text, missing_package
+from rnnspec.loading.heartbeat import Heartbeat
+from rnnspec.loading.randomness import seeded
+from rnnspec.loading.setbacks import Setback, Setbacks
+from rnnspec.recognition import Candidate, Unrecognised, instances, recognise
+from rnnspec.recognition.candidates import Fit, fit_of
+from rnnspec.recognition.recurrence import Recurrence
+from rnnspec.recognition.symbols import Symbol
+from rnnspec.running.coverage import Coverage
+
+USUAL_IMPORTS = ("np", "numpy", "torch", "nn", "F", "math")
+"""Lacking one of these is a fault. Another name may be set by a part of a script that never runs."""
+
+
+class NeedsPatience(BaseException):
+    """A cell depends on a top-level statement that was stopped for being slow. The argument names it."""
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Overflow on the way to a right answer is allowed, and thousands of calls must not print."""
+    with (
+        open(devnull, "w", encoding="utf-8", errors="replace") as nowhere,
+        redirect_stdout(nowhere),
+        redirect_stderr(nowhere),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        yield
+
+
+@dataclass
+class Examined:
+    """What came of a function, a class, or one method of a class."""
+
+    symbol: Symbol
+    name: str
+    results: list[Result] = field(default_factory=list)
+    subject: Subject | None = None
+    seen: str = ""
+    """If there are no results: what it did when it was called."""
+    own: set[Place] = field(default_factory=set)
+    """The function or method that was called."""
+    ran: set[Place] = field(default_factory=set)
+    is_plainly_wrong: bool = False
+    """It does not give the formula even on ordinary input."""
+
+    @property
+    def passes(self) -> bool:
+        return bool(self.results) and all(result.verdict == "pass" for result in self.results)
+
+
+@dataclass
+class Examination:
+    target: str
+    settings: Settings
+    heartbeat: Heartbeat
+    dry: bool = False
+    """Only recognise: each result lists its rules, and none is run."""
+    setbacks: Setbacks = field(default_factory=Setbacks)
+    obstacle: Setback | None = None
+    """What kept the symbol that is being examined from running, through no fault in its arithmetic."""
+
+    def error(self, message: str, symbol: str | None = None, verdict: str = "error") -> Result:
+        return Result(self.target, symbol, self.settings.variant, verdict, message=message)
+
+    def judge(self, subject: Subject, imports: tuple[str, ...] = (), dead: str | None = None) -> Result:
+        if self.dry:
+            rules = tuple(RuleResult(rule, "skipped") for rule in subject.variant.rules)
+            return Result(self.target, subject.symbol, subject.variant.name, "pass", rules=rules)
+        self.heartbeat.begin(f"checking {subject.symbol} {getattr(subject, 'method', '')}".strip(), dead)
+        result = judge(subject, self.settings, self.target, list(imports))
+        forward = subject.forward if isinstance(subject, PythonSubject) else None
+        if forward and result.verdict == "fail" and (not self.heartbeat.dead or dead):
+            before = judge(forward, replace(self.settings, profile="default", rules=None), self.target, [])
+            if {rule.id for rule in before.broken} - {"inputs-unchanged", "result-kept"}:
+                message = f"It cannot be judged until {forward.symbol}, which makes its cache, is right."
+                return replace(
+                    self.error(f"{message} {before.diagnosis or ''}".strip(), subject.symbol), variant=result.variant
+                )
+        return result
+
+    def examine(self, symbol: Symbol, named: bool, method: str | None = None, like: Binding | None = None) -> Examined:
+        """`named` is whether the user chose it. `like` is a solution's binding."""
+        examined = Examined(symbol, f"{symbol.name}.{method}" if method else symbol.name)
+        self.obstacle, self.heartbeat.raised = symbol.setback, self._hear
+        try:
+            with quietly(), seeded(self.settings.seed), guard.vouching(named or symbol.known):
+                self._examine(examined, named, method, like)
+        except Unloadable as error:
+            self.obstacle = self.obstacle or Setback(error)
+        except Unrecognised as error:
+            examined.seen = str(error)
+        except Exception as error:
+            # Code can be strange in ways that rnnspec did not foresee, and that must not cost the other symbols.
+            trace = "".join(traceback.format_exception(error, limit=-3))
+            examined.results = [self.error(f"rnnspec itself failed on this symbol. Please report it.\n{trace}")]
+        if self.obstacle:
+            self._give_up(examined, self.obstacle)
+        examined.results = [self._placed(result, examined, method) for result in examined.results]
+        return examined
+
+    def _examine(self, examined: Examined, named: bool, method: str | None, like: Binding | None) -> None:
+        symbol, coverage = examined.symbol, Coverage()
+        if symbol.setback:
+            return
+        self.heartbeat.begin(f"recognising {examined.name}")
+        if is_instance := instances.is_instance(symbol.code):
+            symbol = examined.symbol = instances.as_its_class(symbol, self.heartbeat)
+        if not callable(symbol.code):
+            raise Unloadable(f"{symbol.name} is not a function or a class.")
+        methods = [method] if method else [each.name for each in symbol.recurrent]
+        candidate = Candidate(symbol.name, symbol.code, self.settings, self.heartbeat, symbol.namespace.get, like)
+        subjects = recognise(replace(candidate, methods=tuple(methods), only=method), named)
+        examined.subject, dead = subjects[0], self.heartbeat.dead
+        self.obstacle = None  # A wrong guess may have led anywhere.
+        for subject in subjects:
+            coverage.watch(subject)
+            examined.is_plainly_wrong = not dead and len(subjects) == 1 and fit_of(subject) != Fit.RIGHT
+            with guard.vouching(True):
+                examined.results.append(
+                    self.judge(subject, symbol.imports, self.heartbeat.dead if len(subjects) == 1 else dead)
+                )
+        if examined.passes:
+            self.obstacle = None
+        self.obstacle = self.setbacks.behind(coverage.ran, symbol.code) or self.obstacle
+        self._note_what_ran(examined, coverage.places)
+        if is_instance:
+            uncovered = ("this instance's own weights",)
+            examined.results = [replace(each, uncovered=each.uncovered + uncovered) for each in examined.results]
+
+    def _note_what_ran(self, examined: Examined, ran: set[Place]) -> None:
+        """Compiled code runs no Python, so it is taken to run all that it calls."""
+        called = examined.symbol.definition
+        if called and called.is_class:
+            method = getattr(examined.subject, "method", None) or "__call__"
+            called = called.members.get(method) or called.members.get("forward")
+        examined.ran = ran
+        if called:
+            examined.own = {called.place}
+            if called.place not in ran:
+                inside = [*called.descendants(), *Recurrence().findings(called).called]
+                examined.ran |= {each.place for each in inside}
+
+    def _hear(self, error: BaseException) -> None:
+        if self.obstacle:
+            return
+        if isinstance(error, guard.Refused):
+            self.obstacle = Setback(Unloadable(exception_text(error)))
+        elif isinstance(error, ModuleNotFoundError):
+            self.obstacle = Setback(Unloadable(missing_package(error)))
+        elif setback := self.setbacks.cause_of(error):
+            self.obstacle = setback
+        elif isinstance(error, NameError) and error.name in USUAL_IMPORTS:
+            self.obstacle = Setback(Unloadable(exception_text(error), "fail"))
+
+    def _give_up(self, examined: Examined, obstacle: Setback) -> None:
+        if obstacle.hurried:
+            raise NeedsPatience(obstacle.hurried)
+        variant = next((result.variant for result in examined.results), self.settings.variant)
+        result = self.error(str(obstacle.error), examined.name, obstacle.error.verdict)
+        examined.results, examined.is_plainly_wrong = [replace(result, variant=variant)], False
+        examined.own = examined.ran = {each.place for each in examined.symbol.recurrent}
+
+    def _placed(self, result: Result, examined: Examined, method: str | None) -> Result:
+        symbol = examined.symbol
+        member = symbol.definition.members.get(method) if method and symbol.definition else None
+        line = member.place[1] if member and symbol.line else symbol.line
+        name = examined.name if method or not result.symbol else result.symbol
+        return replace(result, symbol=name, file=symbol.file, line=line)

@@ -1,0 +1,130 @@
+"""Holds a submission to all that a solution fixes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from rnnspec.calling.bindings import Binding, declarations
+from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.cases.abilities import OPTION_RULES
+from rnnspec.judging.results import Result, reason
+from rnnspec.recognition.symbols import Symbol
+from rnnspec.running.accounting import Account
+from rnnspec.running.examination import Examination, Examined
+from rnnspec.running.jobs import Task
+
+
+def tasks_of(solution: Account) -> Iterator[Task]:
+    """What a submission must supply."""
+    for examined, results in solution.kept():
+        symbol, subject = examined.symbol, examined.subject
+        judged = [result for result in results if result.verdict == "pass"]
+        if subject and judged:
+            declared = dict(declarations(symbol.code))
+            if subject.options.cell == "gru":
+                declared |= {"reset": subject.options.reset, "update": subject.options.update}
+            rules = [rule for result in judged for rule in result.rules if rule.id in OPTION_RULES]
+            options = {rule.id for rule in rules if rule.status == "pass"}
+            yield Task(
+                examined.name,
+                symbol.parameters,
+                subject.variant.name,
+                asdict(subject.binding) if isinstance(subject, PythonSubject) else None,
+                declared,
+                sorted(options - {rule.id for rule in rules if rule.status == "unsupported"}),
+                [str(result.symbol) for result in judged],
+                [list(place) for place in examined.own],
+            )
+        for result in results:
+            if not result.marked:
+                yield Task(str(result.symbol), symbol.parameters, unmarked=reason(result))
+
+
+@dataclass
+class Marker:
+    examination: Examination
+    files: Sequence[Mapping[str, Symbol]]
+    unreadable: list[str]
+    tasks: Sequence[Task]
+
+    def __post_init__(self) -> None:
+        required = {task.name.partition(".")[0] for task in self.tasks}
+        self.spare = {name: each for file in self.files for name, each in file.items() if name not in required}
+
+    def results(self) -> list[Result]:
+        return [result for task in self.tasks for result in self._mark(task)]
+
+    def _copies(self, name: str) -> list[Symbol]:
+        """A file that only imports a name supplies it only if no file defines it."""
+        found = [file[name] for file in self.files if name in file]
+        return [each for each in found if each.definition and not each.imported] or found[:1]
+
+    def _mark(self, task: Task) -> list[Result]:
+        copies = self._copies(task.name.partition(".")[0])
+        if task.unmarked:
+            return [self._unmarked(task, copies)]
+        found = self._first_finished(copies, task) if copies else self._renamed(task)
+        supplied = {result.symbol for result in found}
+        if any(result.symbol == task.name for result in found):
+            return found
+        return found + [self._missing(task, column) for column in task.columns if column not in supplied]
+
+    def _missing(self, task: Task, name: str) -> Result:
+        verdict, message = ("error", self.unreadable[0]) if self.unreadable else ("unfinished", f"{name} is missing.")
+        return replace(self.examination.error(message, name, verdict), variant=task.variant)
+
+    def _unmarked(self, task: Task, copies: list[Symbol]) -> Result:
+        method = task.name.partition(".")[2]
+        written = [each.definition for each in copies if each.definition]
+        if method:
+            written = [each.members[method] for each in written if method in each.members]
+        if not written and (method or not copies):
+            return self._missing(task, task.name)
+        if written and all(Symbol(task.name, None, definition=each).is_stub for each in written):
+            return replace(self.examination.error("It is a stub.", task.name, "unfinished"), file=copies[0].file)
+        message = "Not marked: rnnspec cannot judge the solution's own."
+        return replace(self.examination.error(message, task.name), marked=False, file=copies[0].file)
+
+    def _examine(self, symbol: Symbol, task: Task, named: bool) -> Examined:
+        # The solution's declarations stand in for the submission's, which could otherwise narrow its own check.
+        with suppress(AttributeError, TypeError):
+            symbol.code.rnnspec = task.declared
+        settings = replace(self.examination.settings, variant=task.variant)
+        held = replace(self.examination, settings=replace(settings, require=[*settings.require, *task.options]))
+        method = task.name.partition(".")[2] or None
+        examined = held.examine(symbol, named, method, Binding(**task.binding) if task.binding else None)
+        teachers = {tuple(place) for each in self.tasks for place in each.places}
+        if teachers & examined.ran:
+            error = held.error("It runs the solution's own cell, which a submission cannot use.", examined.name)
+            examined.results = [replace(error, file=symbol.file)]
+        if named and not examined.results:
+            examined.results = [replace(Account(held, {}).unjudged(examined, task.name), marked=True)]
+        return examined
+
+    def _first_finished(self, copies: list[Symbol], task: Task) -> list[Result]:
+        """A starter file is often handed in beside the work, so a stub gives way to the next file's symbol."""
+        for at, symbol in enumerate(copies):
+            found = self._examine(symbol, task, named=True).results
+            if any(result.verdict != "unfinished" for result in found):
+                own, *others = (Path(each.file or "").name for each in copies[at:])
+                notes = [f"Taken from {own}; it is also in {', '.join(others)}."] if others else []
+                return [replace(result, notes=(*notes, *result.notes)) for result in found]
+        return found
+
+    def _renamed(self, task: Task) -> list[Result]:
+        for name, each in sorted(self.spare.items(), key=lambda item: item[1].parameters != task.parameters):
+            has_its_names = bool(each.parameters) and each.parameters == task.parameters
+            is_own_cell = not each.imported and (each.recurrent or each.calls_a_cell or each.known or has_its_names)
+            if is_own_cell and len(each.parameters) == len(task.parameters) and "." not in task.name:
+                found = self._examine(each, task, named=False).results
+                if found and (has_its_names or any(result.cases for result in found)):
+                    del self.spare[name]
+                    note = f"Renamed: it is called {name}, not {task.name}."
+                    return [
+                        replace(
+                            result, symbol=str(result.symbol).replace(name, task.name, 1), notes=(note, *result.notes)
+                        )
+                        for result in found
+                    ]
+        return []

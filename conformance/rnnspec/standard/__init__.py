@@ -1,0 +1,1 @@
+"""The pages of the standard, read into cells and variants."""

@@ -1,0 +1,1 @@
+"""The command line, the configuration, the Python interface and the reports."""

@@ -1,0 +1,157 @@
+"""The command line: its arguments, and the commands that only print."""
+
+import argparse
+import io
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+from rnnspec.judging.settings import PROFILES
+from rnnspec.loading import registry
+from rnnspec.standard import pages
+from rnnspec.standard.choices import DTYPES, UsageError, one_of
+from rnnspec.standard.starters import starter
+from rnnspec.views.check_command import check
+from rnnspec.views.escaping import one_line, printable
+
+
+def _list(arguments: argparse.Namespace) -> int:
+    print("Variants")
+    for page in pages.variants().values():
+        print(f"  {page.name:18}{page.summary}")
+    print("\nImplementations, by name\n  " + printable(", ".join(registry.registered())))
+    print("\nRules")
+    for rule in pages.rules().values():
+        print(f"  {rule.id:23}{rule.text.partition('. ')[0].splitlines()[0].rstrip('.')}.")
+    return 0
+
+
+def _explain(arguments: argparse.Namespace) -> int:
+    one_of("rule", arguments.rule, pages.rules())
+    rule = pages.rules()[arguments.rule]
+    variants = ", ".join(page.name for page in pages.variants().values() if rule.id in page.rules)
+    text = re.sub(r"\[([^]]+)\]\([^)]*\.md[^)]*\)", r"\1", rule.text)
+    print(f"{rule.id}\n\n{text}\n\nApplies to: {variants}\nStated in: spec/{rule.page}.md#{rule.id}")
+    return 0
+
+
+def _new(arguments: argparse.Namespace) -> int:
+    one_of("variant", arguments.variant, pages.variants())
+    print(f'"""Fill this in, then run `rnnspec check` on the file."""\n\n\n{starter(arguments.variant)}', end="")
+    return 0
+
+
+def _vectors(arguments: argparse.Namespace) -> int:
+    from rnnspec.views.vectors import write_vectors
+
+    return write_vectors(arguments)
+
+
+def _matrix(arguments: argparse.Namespace) -> int:
+    from rnnspec.views.matrix import write_matrix
+
+    return write_matrix(arguments)
+
+
+def _check_arguments(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add(
+        "targets",
+        nargs="*",
+        metavar="TARGET",
+        help="a registered name, file.py, file.py:symbol, notebook.ipynb, package.module:symbol or a folder; "
+        "by default, the targets in [tool.rnnspec]",
+    )
+    add("--variant", metavar="NAME", help="hold the targets to this variant")
+    add("--dtype", metavar="NAME", help=f"demand a precision: {', '.join(DTYPES)} (by default, float32 or better)")
+    add("--seed", type=int, metavar="N", help="choose other cases (default 0)")
+    add("--profile", metavar="NAME", help=f"how many cases: {', '.join(PROFILES)}")
+    add("--timeout", type=float, metavar="SECONDS", help="time allowed for each call (default 30)")
+    add("--activation-error", type=float, metavar="E", help="an absolute error allowed in tanh and sigmoid")
+    add("--require", action="append", metavar="RULE", help="fail if this rule cannot run; may be repeated")
+    add("--command", metavar="COMMAND", help="check a program that speaks the protocol")
+    add("--like", metavar="SOLUTION", help="each file or subfolder must supply this solution's symbols")
+    add("--workers", type=int, metavar="N", help="targets checked at once (default: one for each core)")
+    add("--json", type=Path, metavar="FILE", help="write the report as JSON")
+    add("--junit", type=Path, metavar="FILE", help="write the report as JUnit XML")
+    add("--markdown", type=Path, metavar="FILE", help="write a summary in Markdown")
+    add("--csv", type=Path, metavar="FILE", help="write a row for each submission")
+    add("--feedback", type=Path, metavar="DIR", help="write each submission's own report")
+    add("--annotate", action="store_true", help="also print annotations for GitHub Actions")
+    add("-v", "--verbose", action="store_true", help="print every binding, note, snippet and rule not run")
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser(prog="rnnspec", description="An executable standard for recurrent cells.")
+    main.add_argument("--version", action="version", version=f"rnnspec {metadata.version('rnnspec')}")
+    commands = main.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: object, text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
+        added.set_defaults(run=run)
+        return added
+
+    _check_arguments(
+        command("check", check, "check implementations. This runs their code, and keeps it from changing your files")
+    )
+    command("list", _list, "list the variants, registered implementations and rules")
+    command("explain", _explain, "print a rule").add_argument("rule", metavar="RULE")
+    command("new", _new, "print a starter file").add_argument("variant", metavar="VARIANT")
+
+    add = command("vectors", _vectors, "write test vectors that need no Python").add_argument
+    add("--variant", metavar="NAME", help="only this variant")
+    add("--out", type=Path, default=Path("vectors"), metavar="DIR", help="the folder to write to (default: vectors)")
+    add("--dtype", default="float32", metavar="NAME", help="the precision to accept (default: float32)")
+    add("--seed", type=int, default=0, metavar="N", help="choose other cases (default 0)")
+    add(
+        "--activation-error", type=float, default=0.0, metavar="E", help="an absolute error allowed in tanh and sigmoid"
+    )
+    add("--fixed", action="append", default=[], metavar="SIZES", help="sizes that cannot vary, such as N=1,D=8,H=16")
+    add(
+        "--largest",
+        action="append",
+        default=[],
+        metavar="SIZES",
+        help="the largest sizes to use (H=130 unless given, which keeps the files small)",
+    )
+    add("--zeros", action="append", default=[], metavar="ARRAYS", help="inputs that are always zero, such as h0,c0")
+    add(
+        "--option",
+        action="append",
+        default=[],
+        metavar="RULE",
+        help="also cover this option, or `all`; may be repeated",
+    )
+    add("--reset", default="after", choices=("after", "before"), help="where a GRU applies its reset gate")
+
+    add = command("matrix", _matrix, "check the installed frameworks, and write the results as data").add_argument
+    add("frameworks", nargs="*", metavar="NAME", help="only these; the others in the file are kept")
+    add(
+        "--out", type=Path, default=Path("matrix.json"), metavar="FILE", help="the file to write (default: matrix.json)"
+    )
+    return main
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = parser().parse_args(words)
+    # A cancelled CI job is then tidied up after, as Ctrl-C is.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
+    except (UsageError, OSError) as error:
+        print(f"rnnspec: {one_line(str(error))}", file=sys.stderr)
+        return 2

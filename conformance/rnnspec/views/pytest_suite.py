@@ -1,0 +1,72 @@
+"""`rnnspec.suite`: a check as pytest items."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from rnnspec.judging.known_failures import KnownFailure, known_failure, marked
+from rnnspec.judging.results import Result
+from rnnspec.judging.settings import Settings
+from rnnspec.running.checking import results_of
+from rnnspec.standard.choices import UsageError
+from rnnspec.views.api import unmet
+from rnnspec.views.text import details
+
+
+def _entry(rule: str, given: str | Mapping[str, str]) -> KnownFailure:
+    keys = dict(given) if isinstance(given, Mapping) else {"reason": given}
+    return known_failure({**keys, "target": "the suite's target", "rule": rule})
+
+
+def suite(
+    target: Any, *, known_failures: Mapping[str, str | Mapping[str, str]] | None = None, **settings: Any
+) -> Callable[..., None]:
+    """Make a test function with one pytest item for each rule: `test_cell = rnnspec.suite(my_cell)`.
+
+    Args:
+        target: Anything that `rnnspec.check` takes.
+        known_failures: For each rule that is expected to fail, a reason, or a dict with a `reason` and a `cause` that
+            the diagnosis must contain. A rule that passes fails its item, as stale.
+        **settings: As for `rnnspec.check`.
+    """
+    import pytest
+
+    known = {rule: _entry(rule, given) for rule, given in (known_failures or {}).items()}
+    chosen = Settings(**settings, known=tuple(known))
+    planned = results_of(target, chosen, dry=True)
+    unused = {*known, *chosen.require} - {rule.id for result in planned for rule in result.rules}
+    if unused and all(result.rules for result in planned):
+        raise UsageError(f"These rules are named, and the target does not have them: {', '.join(sorted(unused))}.")
+
+    @cache
+    def results() -> Sequence[Result]:
+        return [marked(result, list(known.values())) for result in results_of(target, chosen)]
+
+    items = []
+    for result in planned:
+        prefix = f"{result.name}-" if len(planned) > 1 else ""
+        for rule_id in [rule.id for rule in result.rules] or ["recognised"]:
+            items.append(pytest.param(result.name, rule_id, id=prefix + rule_id))
+
+    def test(name: str, rule: str) -> None:
+        # Code that turns out to run inside another subject has no result of its own, and shares that one's.
+        result = next((each for each in results() if each.name == name), results()[0])
+        if result.name != name and result.verdict == "pass":
+            return
+        outcome = next((each for each in result.rules if each.id == rule), None)
+        if outcome is None or result.verdict == "error":
+            pytest.fail("\n".join(details(result)), pytrace=False)
+        if outcome.status == "fail":
+            if outcome.known is not None:
+                pytest.xfail(outcome.known)
+            pytest.fail("\n".join(details(replace(result, rules=(outcome,)))), pytrace=False)
+        if rule in chosen.require and (errors := unmet(results(), [rule])):
+            pytest.fail(str(errors[0].message), pytrace=False)
+        if outcome.status != "pass":
+            pytest.skip(f"{outcome.status}: {outcome.note}")
+        if outcome in result.stale and not any(known[rule].is_broken_in(other) for other in results()):
+            pytest.fail(f"{rule} now passes, so its known failure is stale: {outcome.known}", pytrace=False)
+
+    parametrised: Callable[..., None] = pytest.mark.parametrize(("name", "rule"), items)(test)
+    return staticmethod(parametrised)  # So that it can also stand in a test class.

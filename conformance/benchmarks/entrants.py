@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnnspec.calling.containers import mapped, to_array
-from rnnspec.standard.options import GATES
+from rnnspec.standard.catalogue import gate_orders
 
 Array = NDArray[Any]
 ROUNDED = ("rounded-sequence", "rounded-step")
@@ -26,7 +26,7 @@ class Entrant:
     name: str
     variant: str
     function: Callable[..., Any]
-    cells: tuple[str, ...] = tuple(GATES)
+    cells: tuple[str, ...] = tuple(gate_orders())
     """The cells on which a full-form layer is tried."""
 
     @property
@@ -95,7 +95,7 @@ def gate_orders(cell: str) -> list[Entrant]:
             if key in ("h0", "c0"):
                 return array
             blocks = dict(zip(order, np.split(np.asarray(array), len(order))))
-            return np.concatenate([blocks[gate] for gate in GATES[cell]])
+            return np.concatenate([blocks[gate] for gate in gate_orders()[cell]])
 
         def layer(x: Array, units: list[list[dict[str, Array]]], **options: Any) -> Any:
             if options["cell"] == cell:
@@ -104,4 +104,4 @@ def gate_orders(cell: str) -> list[Entrant]:
 
         return Entrant("".join(order), "layer", layer, (cell,))
 
-    return [reordered(order) for order in permutations(GATES[cell]) if order != tuple(GATES[cell])]
+    return [reordered(order) for order in permutations(gate_orders()[cell]) if order != tuple(gate_orders()[cell])]

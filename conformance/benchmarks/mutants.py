@@ -17,7 +17,7 @@ from cosmic_ray.operators.provider import OperatorProvider
 from entrants import Entrant
 
 import rnnspec_impls
-from rnnspec.standard.options import GATES
+from rnnspec.standard.catalogue import gate_orders
 
 Place = tuple[int, int]
 ROOT = Path(rnnspec_impls.__file__).parent
@@ -138,7 +138,7 @@ def _compiled(package: str, module: str) -> CodeType:
 def entrants(mutant: Mutant) -> list[Entrant]:
     """The public functions that the mutant can affect."""
     parent, affected, found = f"rnnspec_impls.{mutant.package}", _affected(mutant), []
-    cells = tuple(cell for cell in GATES if mutant.owner == f"{cell}_step") or tuple(GATES)
+    cells = tuple(cell for cell in gate_orders() if mutant.owner == f"{cell}_step") or tuple(gate_orders())
     importlib.import_module(parent)
     originals = {f"{parent}.{name}": sys.modules[f"{parent}.{name}"] for name in FUNCTIONS}
     try:

@@ -19,7 +19,7 @@ from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
 import rnnspec_impls.numpy as impl
-from rnnspec.standard.options import GATES
+from rnnspec.standard.catalogue import gate_orders
 
 RTOL, ATOL = 1.3e-6, 1e-5
 HALF_A_DECIMAL = 5e-5
@@ -102,7 +102,7 @@ def _full_layer(draw: st.DrawFn, cell: str, sizes: dict[str, int]) -> tuple[dict
 @st.composite
 def _case(draw: st.DrawFn, form: str, cell: str) -> Case:
     sizes = {size: draw(st.integers(1, 8)) for size in "TNDHO" if size in SHAPES.get(form, "TNDH")}
-    sizes |= {"G": len(GATES[cell]) * sizes["H"], "C": sizes["D"] + sizes["H"]}
+    sizes |= {"G": len(gate_orders()[cell]) * sizes["H"], "C": sizes["D"] + sizes["H"]}
     if form == FULL_LAYER:
         arguments, options = _full_layer(draw, cell, sizes)
     else:

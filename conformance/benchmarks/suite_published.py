@@ -8,7 +8,7 @@ import numpy as np
 from entrants import FULL_LAYER, ROUNDED, Array, Entrant, rejects
 
 from rnnspec.standard import pages
-from rnnspec.standard.variants import published
+from rnnspec.standard.tracing import published
 
 UNIT = ("h0", "weight_ih", "weight_hh", "bias_ih", "bias_hh")
 RELATIVE_ERROR = 1e-7
@@ -17,7 +17,7 @@ RELATIVE_ERROR = 1e-7
 
 @cache
 def _cases(variant: str) -> list[dict[str, Any]]:
-    return [published(code) for code in pages.variants()[variant].published]
+    return [published(pages.variants()[variant], code) for code in pages.variants()[variant].published]
 
 
 def _agrees(got: Array, printed: Array, rounded: bool) -> bool:

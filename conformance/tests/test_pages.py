@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from rnnspec.arithmetic.precisions import PRECISIONS
-from rnnspec.calling.command import cells_of
 from rnnspec.cases.abilities import Abilities, Interface
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import Regime
-from rnnspec.diagnosis.near_misses import Altered, NearMiss
+from rnnspec.diagnosis.near_misses import NearMiss, altered, in_cell
 from rnnspec.judging.rules import RULES
 from rnnspec.standard import pages
 from rnnspec.standard.case import SIZES
+from rnnspec.standard.catalogue import cells_of
 from rnnspec.standard.options import Options
-from rnnspec.standard.variants import MEANINGLESS, variant
+from rnnspec.standard.variants import variant
 
 FLOAT64 = PRECISIONS["float64"]
 
@@ -56,29 +56,14 @@ def test_the_formula_gives_the_published_values(name, parts, count):
             assert np.nanmax(np.abs(balls[output].mid - case.published[output])) <= 5e-9
 
 
-@pytest.mark.parametrize("name", pages.variants())
+@pytest.mark.parametrize("name", [name for name, page in pages.variants().items() if page.mistakes])
 def test_each_near_miss_on_a_page_changes_the_result(name):
-    spec = variant(name, cells_of(name)[-1])
-    every = {"direction": "bidirectional", "layers": 2, "lengths": (), "clip": 0.5}
-    every["activations"] = (("sigmoid", "tanh", "tanh"), ("sigmoid", "relu", "relu"))
-    options = every if len(cells_of(name)) > 1 else {}
-    made = source(name, cells_of(name)[-1], () if options else ("readout",))
-    cases = [made.case([Regime(weights=2)], 4, sizes, **options) for sizes in (SIZES, dict.fromkeys(SIZES, 3))]
-
-    def changes(edit, case):
-        saved = spec.saved(case, FLOAT64)
-        try:
-            near = Altered(spec.page, spec.code, spec.cell, NearMiss(edit.cause, edit=edit)).expected(
-                case, FLOAT64, saved
-            )
-        except MEANINGLESS:
-            return False
-        return any(
-            ball.excludes(near[output].mid).any() for output, ball in spec.expected(case, FLOAT64, saved).items()
-        )
-
-    assert [edit.cause for edit in spec.page.edits if not any(changes(edit, case) for case in cases)] == []
-    assert {edit.rule for edit in spec.page.edits} <= set(spec.rules)
+    spec, case = variant(name), source(name).case([Regime(weights=2)], 4, SIZES)
+    for mistake in spec.page.mistakes:
+        near = altered(spec, NearMiss(mistake.cause, edit=in_cell(mistake=mistake))).expected(case, FLOAT64, {})
+        true = spec.expected(case, FLOAT64, {})
+        assert any(ball.excludes(near[output].mid).any() for output, ball in true.items()), mistake.cause
+        assert mistake.rule in spec.rules
 
 
 def test_cases_do_not_depend_on_what_is_imported(tmp_path):

@@ -7,7 +7,8 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
 from rnnspec.standard.case import Case
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.catalogue import gate_orders
+from rnnspec.standard.options import Options
 from rnnspec.standard.variants import variant
 
 VOCABULARY = {
@@ -24,7 +25,7 @@ def _written(values: Array) -> str:
 
 def _radii(name: str, given: dict[str, Array], results: dict[str, Array]) -> dict[str, float]:
     cell = name.partition("-")[0]
-    options = Options(cell=cell if cell in GATES else "rnn")
+    options = Options(cell=cell if cell in gate_orders() else "rnn")
     chosen = variant(name, options.cell)
     operands = chosen.inputs(options)
     sizes = {axis: n for each in operands for axis, n in zip(each.shape, given[each.name].shape) if len(axis) == 1}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,6 +39,14 @@ class Ball:
     def stored(cls, precision: Precision, values: Array) -> Ball:
         """Values that may have been rounded on their way into or out of the implementation."""
         return cls(precision, values, precision.u * np.abs(values) + precision.smallest)
+
+    @classmethod
+    def number(cls, precision: Precision, value: float) -> Ball:
+        """A constant in a formula, which the implementation may have had to round."""
+        values = np.array(value)
+        return (
+            cls.exact(precision, values) if float(values.astype(precision.dtype)) == value else cls.stored(precision, values)
+        )
 
     @cached_property
     def radius(self) -> Array:
@@ -149,41 +156,32 @@ def stack(balls: Sequence[Ball]) -> Ball:
     return Ball(balls[0].precision, np.array([ball.mid for ball in balls]), np.array([ball.radius for ball in balls]))
 
 
-def split(ball: Ball, parts: int) -> list[Ball]:
-    width = ball.mid.shape[-1] // parts
-
-    def block(start: int) -> Ball:
-        return ball.rearranged(lambda values: values[..., start : start + width])
-
-    return [block(part * width) for part in range(parts)]
-
-
-_witnesses: list[list[Array]] = []
+def block(ball: Ball, index: int, count: int) -> Ball:
+    """One of `count` blocks of columns."""
+    width, left_over = divmod(ball.mid.shape[-1], count)
+    if left_over:
+        raise ValueError("the blocks are not of equal width")
+    return ball.rearranged(lambda values: values[..., index * width : (index + 1) * width])
 
 
-@contextmanager
-def witnessed() -> Iterator[list[Array]]:
-    """Gathers what goes into each activation, and what comes out."""
-    _witnesses.append([])
-    try:
-        yield _witnesses[-1]
-    finally:
-        _witnesses.pop()
+def split(ball: Ball, count: int) -> list[Ball]:
+    return [block(ball, index, count) for index in range(count)]
+
+
+def where(condition: Array, chosen: Ball, other: Ball) -> Ball:
+    radius = np.where(condition, chosen.radius, other.radius)
+    return Ball(chosen.precision, np.where(condition, chosen.mid, other.mid), radius)
 
 
 def tanh(z: Ball) -> Ball:
     # tanh is steepest at 0, so the end of the ball that is nearer to 0 moves furthest.
     mid = np.tanh(z.mid)
-    for seen in _witnesses:
-        seen += z.mid, mid
     moved = np.abs(mid) - np.tanh(np.abs(z.mid) - z.radius)
     return Ball(z.precision, mid, moved + (z.precision.allowance + z.precision.activation_error))
 
 
 def sigmoid(z: Ball) -> Ball:
     half = np.tanh(z.mid / 2)
-    for seen in _witnesses:
-        seen += z.mid, (1 + half) / 2
     moved = (np.abs(half) - np.tanh((np.abs(z.mid) - z.radius) / 2)) / 2
     return Ball(z.precision, (1 + half) / 2, moved + (z.precision.allowance + z.precision.activation_error))
 
@@ -203,6 +201,25 @@ def tanh_slope(h: Ball) -> Ball:
     return Ball(h.precision, 1 - h.mid**2, h.radius * (np.abs(h.mid) + h.reach) + h.precision.allowance)
 
 
+def sigmoid_slope(s: Ball) -> Ball:
+    """The slope of the sigmoid where its value is `s`."""
+    return Ball(s.precision, s.mid * (1 - s.mid), s.radius * (np.abs(1 - 2 * s.mid) + s.radius) + s.precision.allowance)
+
+
+def between(z: Ball, low: float, high: float) -> Ball:
+    """The slope of `clamp`: 1 between its limits and 0 beyond. At a limit it may be either, or anything between."""
+    inside = (z.mid - z.radius > low) & (z.mid + z.radius < high)
+    outside = (z.mid + z.radius < low) | (z.mid - z.radius > high)
+    unsure = ~inside & ~outside
+    return Ball(z.precision, inside + unsure / 2, unsure / 2)
+
+
+def softplus(z: Ball) -> Ball:
+    """log(1 + exp(z)), whose slope is at most 1."""
+    mid = np.logaddexp(0, z.mid)
+    return Ball(z.precision, mid, z.radius + z.precision.allowance * np.maximum(mid, 1))
+
+
 def log_softmax(logits: Ball) -> Ball:
     precision, classes = logits.precision, logits.mid.shape[-1]
     top = logits.mid.max(-1, keepdims=True)
@@ -214,9 +231,9 @@ def log_softmax(logits: Ball) -> Ball:
 
 
 def exp(z: Ball) -> Ball:
-    """For probabilities: `z` is at most 0."""
     mid = np.exp(z.mid)
-    return Ball(z.precision, mid, mid * np.expm1(z.radius) + z.precision.allowance)
+    radius = mid * np.expm1(z.radius) + z.precision.allowance * np.maximum(mid, 1)
+    return Ball(z.precision, mid, np.where(mid + radius < z.precision.largest, radius, np.nan))
 
 
 def rounded(ball: Ball, decimals: int, way: Callable[[Array], Array] = np.rint) -> Ball:

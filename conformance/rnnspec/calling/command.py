@@ -23,8 +23,9 @@ from rnnspec.cases.abilities import CONVENTIONS, OPTION_RULES, Abilities, Interf
 from rnnspec.loading.heartbeat import Fatal, Heartbeat
 from rnnspec.standard import pages
 from rnnspec.standard.case import Case
+from rnnspec.standard.catalogue import cells_of, gate_orders
 from rnnspec.standard.choices import DTYPES, UsageError, one_of
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.options import Options
 from rnnspec.standard.variants import variant
 
 LARGEST_REPLY = 64 * 2**20
@@ -250,13 +251,6 @@ class Command(Subject):
         ]
 
 
-def cells_of(name: str) -> list[str]:
-    """The cells that a variant can have."""
-    if any(operand.part == "unit" for operand in pages.variants()[name].operands):
-        return list(GATES)
-    return [next((cell for cell in GATES if name.startswith(cell)), "rnn")]
-
-
 def options_of(options: Options, interface: Interface) -> dict[str, Any]:
     """As they travel in a request."""
     sent = keywords_of(options, interface.options)
@@ -290,7 +284,7 @@ def _listed(declared: dict[str, Any], key: str, known: Any) -> list[str]:
     for value in values:
         entry, _, gates = str(value).partition(":") if key == "zeros" else (str(value), "", "")
         one_of(f"entry in the greeting's {key},", entry, known)
-        if not set(gates) <= set("".join(GATES.values())):
+        if not set(gates) <= set("".join(gate_orders().values())):
             raise UsageError(f"The greeting's zeros name a gate that no cell has, in {value!r}.")
     return values
 
@@ -307,7 +301,7 @@ def _sizes(declared: dict[str, Any], key: str, name: str) -> dict[str, int]:
 
 
 def _offer(name: str, cell: str, declared: dict[str, Any], precision: str) -> Callable[[Program, Heartbeat], Command]:
-    spec, layered = variant(name, cell), len(cells_of(name)) > 1
+    spec, layered = variant(name, cell), name == "layer"
     for key, value in conventions_in(declared).items():
         one_of(f"{key} in the greeting,", str(value), map(str, CONVENTIONS[key]))
     every = [operand.name for operand in variant(name, cells_of(name)[-1]).outputs("")]

@@ -15,7 +15,7 @@ from rnnspec.cases.abilities import Interface
 from rnnspec.loading.errors import is_deliberate
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.standard.case import Case, shape_of
-from rnnspec.standard.options import GATES
+from rnnspec.standard.catalogue import gate_orders
 
 Arguments = dict[str, Any]
 
@@ -33,7 +33,7 @@ class Unfinished(Exception):
 
 
 def _gates(array: Array, order: str) -> Array:
-    usual = next(gates for gates in GATES.values() if order[0] in gates)
+    usual = next(gates for gates in gate_orders().values() if order[0] in gates)
     blocks = np.split(array, len(usual))
     return np.concatenate([blocks[usual.index(gate)] for gate in order])
 

@@ -17,7 +17,8 @@ from rnnspec.cases.abilities import OPTION_RULES, Abilities
 from rnnspec.loading.errors import Unloadable, is_deliberate
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.standard.case import Case
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.catalogue import gate_orders
+from rnnspec.standard.options import Options
 from rnnspec.standard.variants import variant
 
 USUAL = {"num_layers": 1, "bidirectional": False, "batch_first": False, "nonlinearity": "tanh", "bias": True}
@@ -162,7 +163,9 @@ def _is_batch_first(cell: Any, heartbeat: Heartbeat) -> bool:
     def takes(*shape: int) -> bool:
         h = torch.zeros(1, 2, 1)
         with suppress(Exception):
-            heartbeat.enter(cell, torch.zeros(*shape, 2), (h, h) if len(cell.weight_ih_l0) == len(GATES["lstm"]) else h)
+            heartbeat.enter(
+                cell, torch.zeros(*shape, 2), (h, h) if len(cell.weight_ih_l0) == len(gate_orders()["lstm"]) else h
+            )
             return True
         return False
 
@@ -198,4 +201,4 @@ def torch_cell(code: Any, heartbeat: Heartbeat) -> str | None:
         rows, _ = heartbeat.enter(code, 2, 1).get_parameter("weight_ih_l0").shape
     except Exception:
         return None
-    return next((cell for cell, gates in GATES.items() if len(gates) == rows), None)
+    return next((cell for cell, gates in gate_orders().items() if len(gates) == rows), None)

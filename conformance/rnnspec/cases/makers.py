@@ -12,7 +12,8 @@ from rnnspec.cases.abilities import Interface
 from rnnspec.cases.recipes import Recipe, recipes
 from rnnspec.cases.regimes import Random, Regime, fill
 from rnnspec.standard.case import SIZES, Case, Sizes, shape_of
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.catalogue import gate_orders
+from rnnspec.standard.options import Options
 from rnnspec.standard.pages import Operand
 
 Item = TypeVar("Item")
@@ -105,7 +106,7 @@ class CaseMaker:
         for zero in self.subject.abilities.zeros:
             name, _, gates = zero.partition(":")
             if operand.name == name or (operand.part == "unit" and operand.name.startswith(name + "_")):
-                blocks = np.split(values, len(GATES[options.cell]), 1) if gates else [values]
-                for gate, block in zip(GATES[options.cell], blocks):
+                blocks = np.split(values, len(gate_orders()[options.cell]), 1) if gates else [values]
+                for gate, block in zip(gate_orders()[options.cell], blocks):
                     if not gates or gate in gates:
                         block[:] = 0

@@ -13,11 +13,14 @@ from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import HUGE, VARIED
 from rnnspec.diagnosis.clues import UNEQUAL, Region, clues, region
 from rnnspec.diagnosis.evidence import Evidence, fresh, gather, matching, outside
-from rnnspec.diagnosis.near_misses import HALVES, Altered
+from rnnspec.diagnosis.near_misses import Altered, Tag
+from rnnspec.diagnosis.odd_operations import HALVES
 from rnnspec.diagnosis.randomness import RANDOM, is_random
 from rnnspec.diagnosis.shapes import shape_cause
 from rnnspec.judging.rules import RULES
 from rnnspec.judging.trials import Trial
+from rnnspec.standard.operands import GRADIENTS
+from rnnspec.standard.pages import PLAIN
 from rnnspec.standard.variants import MEANINGLESS
 
 STATEFUL = ("no-history", "inputs-unchanged", "result-kept")
@@ -87,22 +90,24 @@ def _lesser_cause(trial: Trial, maker: CaseMaker, rule: str, broken: Broken) -> 
     return None
 
 
+def _listed(names: list[str]) -> str:
+    quoted = [f"`{name}`" for name in names]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+
+
 def _sentence(altered: Altered, trial: Trial) -> str:
-    outputs = [name for name in trial.variant.named("output") if name in (altered.wrong or ())]
-    cause, names = altered.miss.cause, [f"`{name}`" for name in outputs]
-    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-    gradients = outputs[0].startswith("grad_")
-    if gradients and len(outputs) > 4:
+    """The near miss's own, with the outputs that are wrong and in the subject's names."""
+    miss, abilities, wrong = altered.miss, trial.subject.abilities, altered.wrong or frozenset()
+    outputs = [name for name in trial.variant.named("output") if name in wrong] or sorted(wrong)
+    are_gradients = trial.variant.is_backward or trial.variant.operand(outputs[0]).part == GRADIENTS
+    cause = miss.cause
+    if are_gradients and len(outputs) > 4 and len(outputs) == len(trial.variant.cell.operands):
         cause = f"Every gradient is wrong. {cause}"
-    elif len(names) == 1 and re.search("[Tt]he result", cause) and (gradients or trial.subject.abilities.outputs[1:]):
-        cause = re.sub("[Tt]he result", listed, cause)
-    elif gradients or (altered.miss.after and len(outputs) < len(trial.subject.abilities.outputs)):
-        cause = f"{listed} {'is' if len(names) == 1 else 'are'} wrong. {cause}"
-    if (
-        gradients
-        and trial.subject.abilities.autograd
-        and re.search("always zero|carry between steps is dropped", cause)
-    ):
+    elif Tag.OF_THE_RESULT in miss.tags and len(outputs) == 1 and (are_gradients or abilities.outputs[1:]):
+        cause = re.sub("[Tt]he result", _listed(outputs), cause)
+    elif are_gradients or (miss.after and len(outputs) < len(abilities.outputs)):
+        cause = f"{_listed(outputs)} {'is' if len(outputs) == 1 else 'are'} wrong. {cause}"
+    if are_gradients and abilities.autograd and Tag.CUT_FROM_GRAPH in miss.tags:
         cause += " A tensor is cut out of the graph, as by `detach`."
     cause = re.sub(r"`(\w+)`", lambda name: _own_name(name[1], trial.subject.names), cause)
     return re.sub(r"^the gradient", "The gradient", cause)
@@ -165,7 +170,7 @@ class _Search:
         trial, state = self.trial, self.trial.variant.outputs("")[0].name
         case = self.maker.case(VARIED[:2], 64, {"T": 1, "N": 1})
         biases = [name for name in case.named("bias") if name not in trial.subject.abilities.zeros]
-        plain = case.options.cell == "rnn" and case.named("recurrent") and not case.named("upstream")
+        plain = trial.variant.cell.name == PLAIN and case.named("recurrent") and not case.named("upstream")
         if not plain or not biases or state not in trial.subject.abilities.outputs or case.sizes.get("N", 1) > 1:
             return None
         sums = np.zeros_like(case.arrays[biases[0]])

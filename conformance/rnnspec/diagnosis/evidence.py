@@ -7,7 +7,8 @@ from typing import Any
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import CONTRACTIVE, LOSSLESS, ORDINARY, SPARSE
-from rnnspec.diagnosis.near_misses import Altered, near_misses
+from rnnspec.diagnosis.collection import near_misses
+from rnnspec.diagnosis.near_misses import Altered, altered
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case, Sizes
 from rnnspec.standard.variants import MEANINGLESS, Outputs, Variant
@@ -54,10 +55,10 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
         truths.append((case, {**outputs, **{name: ball.mid for name, ball in balls.items() if name in outputs}}))
     order = re.search(r"gates\(weight_ih, '(\w{3,})'\)", subject.description)
     for miss in near_misses(variant, evidence[0][0], subject.options, order and order[1]) if wrong else ():
-        altered = Altered(variant.page, variant.code, variant.cell, miss, wrong)
+        near = altered(variant, miss, wrong)
         try:
-            fits = not next(outside(trial, altered, evidence), None) and next(outside(trial, altered, truths), None)
+            fits = not next(outside(trial, near, evidence), None) and next(outside(trial, near, truths), None)
         except MEANINGLESS:
             continue
         if fits:
-            yield altered
+            yield near

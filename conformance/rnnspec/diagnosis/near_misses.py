@@ -1,337 +1,78 @@
-"""Formulas that are nearly the variant's, each with the sentence that tells the difference."""
+"""A near miss: a formula that is one mistake away from the variant's, with the sentence that tells the difference."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import permutations
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
 
-import numpy as np
-
-from rnnspec.arithmetic.balls import Ball, clamp, rounded
-from rnnspec.arithmetic.precisions import PRECISIONS, Array, Precision
-from rnnspec.diagnosis.edits import ANOTHER_ACTIVATION, edited, edits_of, narrowed
+from rnnspec.arithmetic.balls import Ball
+from rnnspec.arithmetic.precisions import Precision
 from rnnspec.standard.case import Case
-from rnnspec.standard.options import GATES, Options
-from rnnspec.standard.pages import Edit, Operand
 from rnnspec.standard.variants import Outputs, Variant
 
-Move = Callable[[Array], Array]
-ORIENTATION = "orientation"
-HALVES = ("float16", "bfloat16")
-UPPER_UNITS = ("_l1", "_l2", "_reverse")
-RESHAPES: list[Move] = [
-    lambda values: values.reshape(len(values), values.shape[2], -1).swapaxes(1, 2),
-    lambda values: values.swapaxes(1, 2).reshape(values.shape),
-]
+
+class Tag(Enum):
+    ANOTHER_ACTIVATION = auto()
+    ORIENTATION = auto()
+    """A matrix, or the result, is laid out in another way."""
+    OTHER_CONVENTION = auto()
+    """It is right under another of the standard's conventions."""
+    NOT_CARRIED = auto()
+    """A state, or a gradient, is not handed from one step to the next."""
+    AVERAGES = auto()
+    SLOPE_OF_A_SUM = auto()
+    """The slope would be right if what it was given were the sum before tanh."""
+    OF_THE_RESULT = auto()
+    """Its sentence speaks of "the result", for which an output's name may stand."""
+    CUT_FROM_GRAPH = auto()
+    """Under autograd, this is what a detached tensor does."""
 
 
 @dataclass(frozen=True)
 class NearMiss:
     cause: str
     rule: str = "formula"
-    """The rule that it breaks most directly, or ANOTHER_ACTIVATION, or ORIENTATION."""
-    edit: Edit | None = None
+    """The rule that it breaks most directly."""
+    tags: tuple[Tag, ...] = ()
+    edit: Callable[[Variant], Variant] | None = None
+    """Of the variant's expressions, or of the wiring between its steps."""
     before: Callable[[Case], Case] | None = None
+    """Of the arrays that go in."""
     after: Callable[[Ball, Case, Mapping[str, Ball]], Ball] | None = None
+    """Of each output."""
 
     @property
     def could_be_meant(self) -> bool:
         """Code that we know nothing else about might do this on purpose."""
-        return self.rule in (ANOTHER_ACTIVATION, ORIENTATION, "linear-state")
+        return Tag.ANOTHER_ACTIVATION in self.tags or Tag.ORIENTATION in self.tags or self.rule == "linear-state"
 
 
-@dataclass(frozen=True, eq=False)
+def in_cell(**changes: Any) -> Callable[[Variant], Variant]:
+    return lambda variant: replace(variant, cell=replace(variant.cell, **changes))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Altered(Variant):
     """A variant whose outputs in `wrong`, or all of them, follow a near miss."""
 
+    true: Variant
     miss: NearMiss
     wrong: frozenset[str] | None = None
 
+    @cached_property
+    def near(self) -> Variant:
+        return self.miss.edit(self.true) if self.miss.edit else self.true
+
     def expected(self, case: Case, precision: Precision, returned: Outputs, exact: bool = True) -> dict[str, Ball]:
-        miss, true = self.miss, Variant(self.page, self.code, self.cell)
+        miss = self.miss
         # An edit of how steps are chained shows only if the steps are chained.
         kept = {name: values for name, values in returned.items() if name in self.named("saved")}
-        near = Variant(self.page, edited(miss.edit), self.cell) if miss.edit else true
-        balls = near.expected(miss.before(case) if miss.before else case, precision, kept, exact)
+        balls = self.near.expected(miss.before(case) if miss.before else case, precision, kept, exact)
         names = [name for name in balls if self.wrong is None or name in self.wrong]
         changed = {name: miss.after(balls[name], case, balls) if miss.after else balls[name] for name in names}
-        return changed if len(changed) == len(balls) else true.expected(case, precision, kept, exact) | changed
+        return changed if len(changed) == len(balls) else self.true.expected(case, precision, kept, exact) | changed
 
 
-def _in_every_unit(names: list[str], case: Case) -> list[str]:
-    """The same code runs each layer and direction, so a mistake with `weight_hh` is one with `weight_hh_l1` too."""
-    suffixes = [suffix for level in case.options.suffixes for suffix in level]
-    return [name + suffix for name in names for suffix in suffixes if name + suffix in case.arrays]
-
-
-def _moved(names: list[str], move: Move) -> Callable[[Case], Case]:
-    return lambda case: case.changed({name: move(case.arrays[name]) for name in _in_every_unit(names, case)})
-
-
-def _zeroed(*roles: str) -> Callable[[Case], Case]:
-    return lambda case: _moved(case.named(*roles), np.zeros_like)(case)
-
-
-def _exchanged(first: str, second: str, both: bool, case: Case) -> Case:
-    if case.arrays[first].shape != case.arrays[second].shape:
-        raise ValueError("the shapes differ")
-    arrays = {}
-    for one, other in zip(_in_every_unit([first], case), _in_every_unit([second], case)):
-        arrays[one] = case.arrays[other]
-        if both:
-            arrays[other] = case.arrays[one]
-    return case.changed(arrays)
-
-
-def _blocks(values: Array, gates: int) -> Array:
-    return values.reshape(len(values), gates, -1, *values.shape[2:])
-
-
-def _transposed(gates: int, values: Array) -> Array:
-    blocks = _blocks(values, gates)
-    if blocks.shape[2] != blocks.shape[3]:
-        raise ValueError("not square")
-    return blocks.swapaxes(2, 3).reshape(values.shape)
-
-
-def _matrices(case: Case) -> Iterator[NearMiss]:
-    gates = len(GATES[case.options.cell])
-    names = [each.name for each in case.operands if each.role in ("weights", "recurrent", "readout") and each.shape[1:]]
-    for name in names:
-        yield NearMiss(f"`{name}` is transposed.", ORIENTATION, before=_moved([name], partial(_transposed, gates)))
-    yield NearMiss(
-        "Both weight matrices are transposed.",
-        ORIENTATION,
-        before=_moved(case.named("weights", "recurrent"), partial(_transposed, gates)),
-    )
-    for name in names:
-        for move in RESHAPES:
-            cause = f"`{name}` is reshaped where it should be transposed, or read in the wrong order."
-            yield NearMiss(cause, ORIENTATION, before=_moved([name], move))
-    for name in case.named("recurrent"):
-        identity = _moved([name], lambda each: 0 * each + np.resize(np.eye(each.shape[2]), each.shape[1:]))
-        yield NearMiss(f"The state is added as it is; it should be multiplied by `{name}` first.", before=identity)
-        cause = f"Only the diagonal of `{name}` is used."
-        yield NearMiss(
-            cause,
-            ORIENTATION,
-            before=_moved([name], lambda each: each * np.resize(np.eye(each.shape[2]), each.shape[1:])),
-        )
-
-
-def _repeated(name: str, sizes: str, case: Case) -> Case:
-    times = sum(case.sizes[size] for size in sizes)
-    return _moved([name], lambda values: times * values)(case)
-
-
-def _operands(case: Case) -> Iterator[NearMiss]:
-    for name in case.named("state", "memory", "input", "bias", "upstream", "readout"):
-        starts = "T" in case.sizes and name in case.named("state", "memory")
-        cause = f"`{name}` is ignored: the sequence starts from zeros." if starts else f"`{name}` has no effect."
-        yield NearMiss(cause, "initial-state" if starts else "formula", before=_moved([name], np.zeros_like))
-        yield NearMiss(f"`{name}` is counted twice.", before=_moved([name], lambda values: 2 * values))
-        yield NearMiss(f"`{name}` has the wrong sign.", before=_moved([name], np.negative))
-    yield NearMiss("The biases have no effect.", before=_zeroed("bias"))
-    yield NearMiss(
-        "The biases are averaged; they should be added.", before=_moved(case.named("bias"), lambda each: each / 2)
-    )
-    cause = "The initial states are ignored: the sequence starts from zeros."
-    yield NearMiss(cause, "initial-state", before=_zeroed("state", "memory"))
-    for name in case.named("bias"):
-        yield NearMiss(
-            f"The first entry of `{name}` is used for every unit.",
-            before=_moved([name], lambda each: each[:, :1] + 0 * each),
-        )
-        for sizes, what in (("D", "input feature"), ("H", "unit"), ("DH", "term"), ("N", "row")):
-            cause = f"`{name}` is added once for each {what}, as when it is inside the inner loop."
-            yield NearMiss(cause, before=partial(_repeated, name, sizes))
-    for roles in (("bias",), ("weights", "recurrent"), ("input", "state", "memory")):
-        for first, second in permutations(case.named(*roles)[:3], 2):
-            yield NearMiss(
-                f"`{second}` is used in place of `{first}`.", before=partial(_exchanged, first, second, False)
-            )
-            yield NearMiss(
-                f"`{first}` and `{second}` are exchanged.", ORIENTATION, before=partial(_exchanged, first, second, True)
-            )
-    for name in case.named("input", "state", "memory", "upstream"):
-        for limit in (1, 3, 5, 10, 100):
-            yield NearMiss(
-                f"`{name}` is clamped to ±{limit}.", before=_moved([name], partial(np.clip, a_min=-limit, a_max=limit))
-            )
-
-
-def _cast(dtype: str, values: Array) -> Array:
-    return values.astype(PRECISIONS[dtype].dtype).astype(float)
-
-
-def _cut(bits: int, values: Array) -> Array:
-    fraction, exponent = np.frexp(values)
-    cut: Array = np.ldexp(np.trunc(fraction * 2**bits), exponent - bits)
-    return cut
-
-
-def _precision(case: Case) -> Iterator[NearMiss]:
-    groups = {f"`{name}` is": [name] for name in case.arrays if not name.endswith(UPPER_UNITS)}
-    groups |= {"the weights are": case.named("weights", "recurrent"), "the arguments are": list(case.arrays)}
-    for phrase, names in groups.items():
-        for dtype in HALVES:
-            yield NearMiss(f"Precision is lost: {phrase} held in {dtype}.", before=_moved(names, partial(_cast, dtype)))
-        for kept in (8, 11):
-            cause = f"Precision is lost: {phrase} cut to {kept} significant bits."
-            yield NearMiss(cause, before=_moved(names, partial(_cut, kept)))
-        yield NearMiss(
-            f"Precision is lost: {phrase} rounded to 4 decimals.", before=_moved(names, lambda each: each.round(4))
-        )
-        yield NearMiss(f"Precision is lost: {phrase} cut to whole numbers.", before=_moved(names, np.trunc))
-
-
-def _rows(case: Case) -> Iterator[NearMiss]:
-    names = [operand.name for operand in case.operands if "N" in operand.shape]
-    alone = {f"`{name}`": [name] for name in names if not name.endswith(UPPER_UNITS)}
-    moves: dict[str, Move] = {
-        "every row uses the first row of {}": lambda values: values[..., :1, :] + 0 * values,
-        "every row uses the last row of {}": lambda values: values[..., -1:, :] + 0 * values,
-        "every row uses the mean of the rows of {}": lambda values: values.mean(-2, keepdims=True) + 0 * values,
-        "every row uses the sum of the rows of {}": lambda values: values.sum(-2, keepdims=True) + 0 * values,
-        "the rows of {} are taken in reverse order": lambda values: values[..., ::-1, :],
-        "only the first row gets {}": lambda values: values * (np.arange(values.shape[-2]) == 0)[:, None],
-        "each row uses the previous row of {}": lambda values: np.roll(values, 1, -2),
-    }
-    for phrase, chosen in {**alone, "the batch": names}.items() if names else ():
-        for cause, move in moves.items():
-            yield NearMiss(f"Rows are mixed: {cause.format(phrase)}.", "rows-independent", before=_moved(chosen, move))
-
-
-def _steps(case: Case) -> Iterator[NearMiss]:
-    if "T" not in case.sizes:
-        return
-    kept = {
-        "Only the first step is taken, as when `return` is inside the loop.": slice(1),
-        "The last step is skipped.": slice(-1),
-        "The first step is skipped.": slice(1, None),
-        "Every second step is skipped.": slice(None, None, 2),
-    }
-    for cause, steps in kept.items():
-        yield NearMiss(cause, "every-step", before=partial(_only_steps, steps))
-    inputs = case.named("input")
-    if "N" in case.sizes:
-        cause = f"`{inputs[0]}` is reshaped where its batch and time axes should be exchanged."
-        yield NearMiss(cause, before=_moved(inputs, lambda each: each.swapaxes(1, 2).reshape(each.shape)))
-        as_rows = _moved(inputs, lambda each: each.reshape(each.swapaxes(1, 2).shape).swapaxes(1, 2))
-        yield NearMiss(cause, before=as_rows)
-    yield NearMiss(
-        "The steps are taken in reverse order.", "step-order", before=_moved(inputs, lambda each: each[:, ::-1])
-    )
-    yield NearMiss(
-        "Every step uses the first input.", "every-step", before=_moved(inputs, lambda each: each[:, :1] + 0 * each)
-    )
-    yield NearMiss(
-        "Every step uses the last input.", "every-step", before=_moved(inputs, lambda each: each[:, -1:] + 0 * each)
-    )
-    yield NearMiss(
-        "Each step uses the input of the step before.",
-        "step-order",
-        before=_moved(inputs, partial(np.roll, shift=1, axis=1)),
-    )
-
-
-def _only_steps(steps: slice, case: Case) -> Case:
-    return case.keep("T", range(case.sizes["T"])[steps])
-
-
-def _gates(case: Case, own_order: str) -> Iterator[NearMiss]:
-    usual = GATES[case.options.cell]
-    names = case.named("weights", "recurrent", "bias")
-
-    def reordered(blocks: list[int], values: Array) -> Array:
-        return _blocks(values, len(usual))[:, blocks].reshape(values.shape)
-
-    def without(gate: int, values: Array) -> Array:
-        return np.where(np.repeat(np.arange(len(usual)) == gate, values.shape[1] // len(usual)), 0, values)
-
-    for read in list(permutations(own_order))[1:]:
-        blocks = [usual.index(own_order[read.index(gate)]) for gate in usual]
-        cause = (
-            f"The gates are read in the order {', '.join(read)}; they are given in the order {', '.join(own_order)}."
-        )
-        yield NearMiss(cause, "gate-order", before=_moved(names, partial(reordered, blocks)))
-    for at, gate in enumerate(usual if len(usual) > 1 else ""):
-        for name in case.named("bias"):
-            yield NearMiss(f"`{name}` is left out of gate {gate}.", before=_moved([name], partial(without, at)))
-
-
-def _with_options(changes: dict[str, object], case: Case) -> Case:
-    return replace(case, options=replace(case.options, **changes))  # type: ignore[arg-type]
-
-
-def _options(case: Case, base: Options) -> Iterator[NearMiss]:
-    for name in case.options.differences(base):
-        if name in ("nonlinearity", "reset", "lengths", "clip", "activations") or case.options.direction == "reverse":
-            yield NearMiss(
-                f"The option `{name}` is accepted and ignored.",
-                before=partial(_with_options, {name: getattr(base, name)}),
-            )
-    if case.options.clip and base.clip_cell is not None:
-        covers = "does not cover" if base.clip_cell else "also covers"
-        cause = f"`clip` {covers} the cell state, against its own convention."
-        yield NearMiss(cause, "clip", before=partial(_with_options, {"clip_cell": not base.clip_cell}))
-    if case.options.batch_first:
-        cause = "`batch_first` input is reshaped where it should be transposed."
-        yield NearMiss(cause, "batch-first", before=_moved(["x"], lambda each: each.swapaxes(1, 2).reshape(each.shape)))
-
-
-def _results(case: Case, outputs: list[Operand]) -> Iterator[NearMiss]:
-    def each(cause: str, change: Callable[[Ball], Ball], rule: str = "formula") -> NearMiss:
-        return NearMiss(cause, rule, after=lambda ball, case, balls: change(ball))
-
-    def averaged(sizes: str, ball: Ball, case: Case, balls: Mapping[str, Ball]) -> Ball:
-        return 1 / float(np.prod([case.sizes[size] for size in sizes])) * ball
-
-    for decimals in range(6):
-        cause = f"The result is rounded to {decimals} decimals; this variant has no rounding."
-        yield each(cause, partial(rounded, decimals=decimals), "no-rounding")
-    for dtype in HALVES:
-        yield each(f"Precision is lost: the result is held in {dtype}.", partial(narrowed, dtype=dtype))
-    yield each("The result has the wrong sign.", lambda ball: -ball)
-    yield each("The result is twice what it should be.", lambda ball: 2 * ball)
-    yield each("The result is half what it should be.", lambda ball: 0.5 * ball)
-    yield each("The result is transposed.", lambda ball: ball.T, ORIENTATION)
-    for move in RESHAPES:
-        cause = "The result is reshaped where it should be transposed."
-        yield each(cause, partial(Ball.rearranged, move=move), ORIENTATION)
-    for limit in (1, 5, 10):
-        yield each(f"The result is clamped to ±{limit}.", partial(clamp, low=-limit, high=limit))
-    if case.named("upstream"):
-        for sizes, over in (("N", "the batch"), ("T", "the steps"), ("TN", "the steps and the batch")):
-            yield NearMiss(
-                f"A mean is taken over {over}; it should be a sum.", "contributions-add", after=partial(averaged, sizes)
-            )
-    if "T" in case.sizes:
-        yield each(
-            "The steps are returned in reverse order.",
-            lambda ball: ball.rearranged(lambda values: values[:, ::-1]),
-            "step-order",
-        )
-    for name in [output.name for output in outputs[: 6 * (len(outputs) > 1)]]:
-        yield NearMiss(f"`{name}` is returned in its place.", after=partial(_other_output, name))
-
-
-def _other_output(name: str, ball: Ball, case: Case, balls: Mapping[str, Ball]) -> Ball:
-    return balls[name]
-
-
-def near_misses(variant: Variant, case: Case, base: Options, gate_order: str | None = None) -> Iterator[NearMiss]:
-    """Where several behave alike, the one with the best sentence comes first."""
-    parts = [operand.part for operand in case.operands if operand.part not in ("", "unit")]
-    edits = edits_of(tuple(dict.fromkeys([*parts, variant.formula])), case.options.cell)
-    yield NearMiss("The result is always zero.", ANOTHER_ACTIVATION, after=lambda ball, case, balls: 0 * ball)
-    yield from _options(case, base)
-    yield from (NearMiss(edit.cause, edit.rule, edit) for edit in edits)
-    if not case.named("upstream"):
-        yield from _matrices(case)
-        yield from _steps(case)
-        yield from _gates(case, gate_order or GATES[case.options.cell])
-    yield from _results(case, [each for part in ("", *parts) for each in variant.outputs(part)])
-    yield from _operands(case)
-    yield from _rows(case)
-    yield from _precision(case)
+def altered(variant: Variant, miss: NearMiss, wrong: frozenset[str] | None = None) -> Altered:
+    return Altered(variant.page, variant.cell, variant.operands, true=variant, miss=miss, wrong=wrong)

@@ -16,7 +16,7 @@ from rnnspec.judging import properties
 from rnnspec.judging.obstacles import Obstacle
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case, Sizes
-from rnnspec.standard.variants import published
+from rnnspec.standard.tracing import published
 
 Cases = Callable[[CaseMaker], Iterator[Case]]
 PRINTED = 5e-9
@@ -97,7 +97,7 @@ def _long(maker: CaseMaker) -> Iterator[Case]:
 def _published(maker: CaseMaker) -> Iterator[Case]:
     subject = maker.subject
     for code in subject.variant.page.published:
-        names = published(code)
+        names = published(subject.variant.page, code)
         operands = subject.variant.inputs(subject.options, subject.abilities.parts)
         if any(operand.name not in names for operand in operands):
             continue

@@ -19,7 +19,7 @@ from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import ORDINARY
 from rnnspec.diagnosis.evidence import gather, matching
-from rnnspec.diagnosis.near_misses import NearMiss
+from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.judging.settings import Settings
 from rnnspec.judging.trials import Trial
 from rnnspec.loading.heartbeat import Heartbeat
@@ -83,7 +83,7 @@ def is_near_miss(subject: Subject) -> bool:
         return False
     found = next(matching(trial, evidence), None) if evidence else None
     # A near miss that only turns one convention into another does not tell them apart.
-    return found is not None and not (found.miss.edit and "options.reset" in found.miss.edit.right)
+    return found is not None and Tag.OTHER_CONVENTION not in found.miss.tags
 
 
 @dataclass

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec.arithmetic import balls
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.calling.containers import to_array
 from rnnspec.calling.python_subjects import PythonSubject
@@ -42,11 +41,8 @@ def _unjudged(result: Any, judged: list[str], state_size: int) -> Iterator[tuple
 
 def _expected(trial: Trial, case: Case) -> list[Array]:
     """All that right code computes on the way: its sums, gates, states and readouts, at each step and at the last."""
-    with balls.witnessed() as seen:
-        outputs = {name: ball.mid[0] for name, ball in trial.variant.expected(case, trial.precision, {}).items()}
-    steps = case.sizes.get("T", 1)
-    each_step = len(seen) // steps
-    found = [np.array(seen[at : steps * each_step : each_step]) for at in range(each_step)]
+    outputs = {name: ball.mid[0] for name, ball in trial.variant.expected(case, trial.precision, {}).items()}
+    steps, found = case.sizes.get("T", 1), trial.variant.intermediates(case, trial.precision)
     found += outputs.values()
     found += [squash(outputs["logits"]) for squash in SQUASHES] if "logits" in outputs else []
     return found + [array[-1] for array in found if len(array) == steps]

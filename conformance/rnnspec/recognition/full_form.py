@@ -12,7 +12,7 @@ from rnnspec.cases.regimes import ORDINARY
 from rnnspec.judging.trials import Trial
 from rnnspec.recognition.candidates import Candidate, probe_case
 from rnnspec.standard.case import Case
-from rnnspec.standard.options import GATES
+from rnnspec.standard.catalogue import gate_orders
 
 
 def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
@@ -23,7 +23,7 @@ def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
     takes_cell = "cell" in names or len(inspect.signature(candidate.code).parameters) > len(names)
     found: list[Subject] = []
     refused: list[Subject] = []
-    for cell in GATES if takes_cell else ["rnn"]:
+    for cell in gate_orders() if takes_cell else ["rnn"]:
         subject = make(cell, "arrays", None)
         if not subject.abilities.dtypes:
             _, subject = candidate.in_best_container(partial(make, cell), "arrays")

@@ -7,8 +7,8 @@ from rnnspec.calling.bindings import Binding, parameter_names
 from rnnspec.calling.layers import FULL_FORM
 from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.calling.subjects import Subject
-from rnnspec.diagnosis.edits import ANOTHER_ACTIVATION
 from rnnspec.diagnosis.evidence import gather
+from rnnspec.diagnosis.near_misses import Tag
 from rnnspec.recognition import full_form, gradients, probing, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.recognition.names import contradiction
@@ -61,7 +61,7 @@ def _under_another_name(candidate: Candidate, subject: Subject) -> Subject:
         and (other := probing.exactly(candidate, _way(candidate)))
     ):
         return candidate.fitted(other)[1]
-    if miss and miss.rule in (ANOTHER_ACTIVATION, "linear-state"):
+    if miss and (Tag.ANOTHER_ACTIVATION in miss.tags or miss.rule == "linear-state"):
         raise probing.ambiguous(subject, miss)
     return subject
 

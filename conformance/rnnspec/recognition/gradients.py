@@ -14,6 +14,7 @@ from rnnspec.calling.subjects import compiled
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import LOSSLESS, UPSTREAM
+from rnnspec.diagnosis.near_misses import Tag
 from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import outputs
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
@@ -76,7 +77,7 @@ def _doubt(subject: PythonSubject) -> str | None:
         # What was taken for the state by its name may be the sum before tanh.
         guessed = any(not A_CACHE.match(name) for name in subject.binding.from_forward)
         meant = (
-            miss.cause for miss in misses if miss.cause.startswith(("A mean", *["tanh is applied twice"] * guessed))
+            miss.cause for miss in misses if Tag.AVERAGES in miss.tags or (guessed and Tag.SLOPE_OF_A_SUM in miss.tags)
         )
         cause = misses[0].cause if misses[0].could_be_meant else next(meant, None)
         return cause and f"it is right but for this, which may be meant: {cause}"

@@ -12,12 +12,12 @@ from rnnspec.calling.subjects import Subject, evaluate
 from rnnspec.cases.abilities import CONVENTIONS
 from rnnspec.cases.failures import Broken
 from rnnspec.diagnosis.evidence import gather
-from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
+from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import extras, names, outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, has_loop
-from rnnspec.standard.options import GATES
+from rnnspec.standard.catalogue import gate_orders
 
 PROBED = "found by probing"
 EFFORT = 200_000
@@ -48,7 +48,7 @@ def _orders(binding: Binding) -> Iterator[Binding]:
     if "'rz'" in layouts:
         yield _rewritten(binding, "'rz'", "'zr'")
     elif "gates(" not in layouts:
-        for order in list(map("".join, permutations(GATES[binding.cell])))[1:]:
+        for order in list(map("".join, permutations(gate_orders()[binding.cell])))[1:]:
             yield _rewritten(binding, r"join\(\w+, \w+\)|(weight|bias)_(ih|hh)", rf"gates(\g<0>, '{order}')")
 
 
@@ -170,7 +170,7 @@ class _Prober:
         if found := self.exact(bindings):
             # On one row a vector is its own transpose, so a transposed matrix can pass as another order of arguments.
             for binding, miss in self.near_misses([each for each in self.fitting if found.single and not each.single]):
-                if miss.rule == ORIENTATION:
+                if Tag.ORIENTATION in miss.tags:
                     raise ambiguous(self.candidate.bind(binding), miss)
             return found
         doubts = []
@@ -195,7 +195,7 @@ class _Prober:
             for binding, _ in self.near_misses(self.doubted):
                 return binding
             raise Unrecognised(self.doubt)
-        return next((binding for binding, miss in self.near_misses(self.fitting) if "not carried" in miss.cause), None)
+        return next((binding for binding, miss in self.near_misses(self.fitting) if Tag.NOT_CARRIED in miss.tags), None)
 
     def nothing(self) -> Unrecognised:
         if self.shaped:

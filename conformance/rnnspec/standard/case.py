@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -9,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.options import Options
 from rnnspec.standard.pages import Operand
 
 Sizes = Mapping[str, int]
@@ -18,23 +19,19 @@ SIZES = {"T": 4, "N": 2, "D": 3, "H": 5, "O": 7}
 
 
 @cache
-def segments(axis: str, gates: int, directions: int, layers: int) -> tuple[str, ...]:
+def segments(axis: str, directions: int, layers: int) -> tuple[str, ...]:
     """The sizes that lie end to end along an axis: `3H` is H, H, H, and `D+H` is D, H."""
-    counts = {"G": gates, "R": directions, "L": layers}
     found: list[str] = []
     for term in axis.split("+"):
-        repeats, size = 1, "1"
-        for letter in term:
-            if letter in counts or letter.isdigit():
-                repeats *= counts.get(letter) or int(letter)
-            else:
-                size = letter
-        found += [size] * repeats
+        letters = term.lstrip(string.digits)
+        repeats = int(term.removesuffix(letters) or 1)
+        repeats *= directions ** letters.count("R") * layers ** letters.count("L")
+        found += [letters.lstrip("LR") or "1"] * repeats
     return tuple(found)
 
 
 def segments_of(axis: str, options: Options) -> tuple[str, ...]:
-    return segments(axis, len(GATES[options.cell]), options.directions, options.layers)
+    return segments(axis, options.directions, options.layers)
 
 
 def shape_of(operand: Operand, sizes: Sizes, options: Options) -> tuple[int, ...]:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-GATES = {"rnn": "h", "gru": "rzn", "lstm": "ifgo"}
-
 
 @dataclass(frozen=True)
 class Options:

@@ -1,9 +1,24 @@
-"""Reads rules, shape tables, published cases and near misses out of the pages of the standard."""
+"""Reads formulas, shape tables, rules, published cases and near misses out of pages. It runs none of their code."""
 
+import ast
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
+
+from rnnspec.standard.choices import UsageError, one_of
+
+ROLES = ("input", "state", "memory", "weights", "recurrent", "bias", "readout", "upstream", "saved", "output")
+AXIS = re.compile(r"[1-9]?\d*[GLR]*[TNDHO](\+[1-9]?\d*[DHO])*|LR")
+USUAL_SIZES = {"N": 257, "D": 257, "H": 257, "O": 33}
+LARGEST_PAGE = 2**20
+DERIVED = ("layer", "cell-backward", "layer-backward")
+"""These are derived from any cell. A test holds the code on their pages to what is derived."""
+PLAIN = "rnn"
+"""The cell that is meant where none is named."""
 
 
 @dataclass(frozen=True)
@@ -11,32 +26,47 @@ class Operand:
     name: str
     shape: tuple[str, ...]
     role: str
-    part: str
-    """Empty for the variant's own formula; otherwise `unit`, or the further formula that this array belongs to."""
+    part: str = ""
+    """Empty for the variant's own formula; otherwise `unit`, `readout` or `gradients`."""
 
 
 @dataclass(frozen=True)
-class Edit:
-    """A near miss: in `function`, the text `written` stands where `right` should."""
+class Code:
+    """A block of Python, and the line of its page on which it starts."""
 
-    function: str
-    right: str
-    written: str
-    rule: str
+    text: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A near miss on a page: lines that take the place of the formula's own."""
+
     cause: str
+    rule: str
+    code: Code
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Page:
     name: str
+    file: str
     summary: str
-    signature: str
+    formula: Code | None
+    """None if the variant is derived from a cell, as the layer and the backward passes are."""
+    cell: str | None
+    """Its name in a layer, if it can stand in one."""
+    gates: str
+    """A letter for each block of its weights."""
     operands: tuple[Operand, ...]
     largest: dict[str, int]
     """The largest value of each size that is checked."""
     rules: tuple[str, ...]
-    published: tuple[str, ...]
-    edits: tuple[Edit, ...]
+    published: tuple[Code, ...]
+    mistakes: tuple[Mistake, ...]
+
+    def error(self, line: int | None, problem: str) -> UsageError:
+        return _error(self.file, line, problem)
 
 
 @dataclass(frozen=True)
@@ -46,51 +76,95 @@ class Rule:
     text: str
 
 
-@cache
-def _texts() -> dict[str, str]:
-    found = (path for path in files("rnnspec_spec").iterdir() if path.name.endswith(".md"))
-    return dict(sorted((path.name.removesuffix(".md"), path.read_text(encoding="utf-8")) for path in found))
+def _error(file: str, line: int | None, problem: str) -> UsageError:
+    return UsageError(f"{Path(file).name}, line {line}: {problem}" if line else f"{Path(file).name}: {problem}")
 
 
-def _section(text: str, title: str) -> str:
-    found = re.search(rf"^## {title}\n(.*?)(?=^## |\Z)", text, re.M | re.S)
-    return found[1] if found else ""
+@dataclass(frozen=True)
+class _Text:
+    """A stretch of a page, which knows its line numbers."""
+
+    text: str
+    line: int = 1
+
+    def _at(self, found: re.Match[str]) -> "_Text":
+        return _Text(found[1], self.line + self.text.count("\n", 0, found.start(1)))
+
+    def section(self, title: str) -> "_Text":
+        found = re.search(rf"^## {title} *\n(.*?)(?=^## |\Z)", self.text, re.M | re.S | re.I)
+        return self._at(found) if found else _Text("")
+
+    def rows(self, first_heading: str) -> Iterator[tuple[int, list[str]]]:
+        """Of the table that starts with this heading, each with its line."""
+        found = re.search(rf"^\| *{first_heading} *\|.*\n\|[-|: ]+\n((?:\|.*(?:\n|\Z))+)", self.text, re.M | re.I)
+        for line, row in enumerate(found[1].splitlines(), self._at(found).line) if found else ():
+            yield line, [cell.strip(" `") for cell in row.strip().strip("|").split("|")]
+
+    def blocks(self) -> list[Code]:
+        found = map(self._at, re.finditer(r"^```py(?:thon)? *\n(.*?)^```", self.text, re.M | re.S))
+        return [Code(each.text, each.line) for each in found]
 
 
-def _table(text: str, first_heading: str) -> list[list[str]]:
-    found = re.search(rf"^\| {first_heading} \|.*\n\|[-| ]+\n((?:\|.*\n)+)", text, re.M)
-    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in found[1].splitlines()] if found else []
+def _operands(file: str, text: _Text) -> Iterator[Operand]:
+    for line, cells in text.rows("Array"):
+        try:
+            name, shape, role, part, *_ = [*cells, ""]
+        except ValueError:
+            raise _error(file, line, "A row needs an array's name, its shape and its role.") from None
+        axes = tuple(filter(None, re.sub(r"[\s()*×]", "", shape).split(",")))
+        if not name.isidentifier():
+            raise _error(file, line, f"{name!r} is not a Python name.")
+        if not axes or not all(map(AXIS.fullmatch, axes)):
+            raise _error(file, line, f"{shape} is not a shape such as (N, H), (3H, D) or (H, D+H).")
+        try:
+            one_of("role", role, ROLES)
+        except UsageError as error:
+            raise _error(file, line, str(error)) from None
+        yield Operand(name, axes, role, part)
 
 
-def _code(text: str) -> list[str]:
-    return re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
+def _sizes(file: str, text: _Text) -> Iterator[tuple[str, int]]:
+    for line, (size, *rest) in text.rows("Size"):
+        if size not in list("TNDHO") or not rest or not re.fullmatch(r"[1-9]\d{0,2}|10[0-2]\d", rest[-1]):
+            raise _error(file, line, "A row needs one of the sizes T, N, D, H and O, and ends in its largest value.")
+        yield size, int(rest[-1])
 
 
-def _page(name: str, text: str) -> Page:
-    shapes = _section(text, "Shapes")
-    operands = (
-        Operand(array.strip("`"), tuple(re.findall(r"[\w+]+", shape)), role, part.strip("`"))
-        for array, shape, role, part in _table(shapes, "Array")
-    )
-    edits = (
-        Edit(function.strip("`"), right.strip("`"), written.strip("`"), rule.strip("`"), cause)
-        for cause, function, right, written, rule in _table(_section(text, "Near misses"), "Cause")
-    )
+def _mistakes(block: Code) -> Iterator[Mistake]:
+    """Each starts with a comment that gives its cause, and perhaps the rule that it breaks, in square brackets."""
+    for found in re.finditer(r"^((?:#.*\n)+)((?:[^#\n].*\n)+)", block.text, re.M):
+        comment = " ".join(found[1].replace("#", "").split())
+        cause, _, rule = comment.removesuffix("]").rpartition(" [") if comment.endswith("]") else (comment, "", "")
+        yield Mistake(cause, rule or "formula", Code(found[2], block.line + block.text.count("\n", 0, found.start(2))))
+
+
+def _page(name: str, file: str, text: _Text) -> Page:
+    cell, gates = next(([*cells, ""][:2] for _, cells in text.rows("Cell")), (None, ""))
     return Page(
         name=name,
-        summary=" ".join(text.split("\n\n")[1].split()),
-        signature=_code(shapes)[0].strip(),
-        operands=tuple(operands),
-        largest={size: int(largest) for size, _, largest in _table(shapes, "Size")},
-        rules=tuple(re.findall(r"^(?:### |- \[`)([a-z-]+)", _section(text, "Rules"), re.M)),
-        published=tuple(_code(_section(text, "Published cases"))),
-        edits=tuple(edits),
+        file=file,
+        summary=" ".join([*text.text.split("\n\n"), ""][1].split()),
+        formula=None if name in DERIVED else next(iter(text.section("Executable definition").blocks()), None),
+        cell=cell,
+        gates="".join(re.findall(r"\b[a-z]\b", gates)),
+        operands=tuple(_operands(file, text)),
+        largest=dict(_sizes(file, text)),
+        rules=tuple(re.findall(r"^(?:### |- \[?`)([a-z-]+)", text.section("Rules").text, re.M)),
+        published=tuple(text.section("Published cases").blocks()),
+        mistakes=tuple(each for block in text.section("Near misses").blocks() for each in _mistakes(block)),
     )
 
 
 @cache
-def variants() -> dict[str, Page]:
-    return {name: _page(name, text) for name, text in _texts().items() if "\n## Shapes\n" in text}
+def _texts() -> dict[str, _Text]:
+    found = (path for path in files("rnnspec_spec").iterdir() if path.name.endswith(".md"))
+    texts = sorted((path.name.removesuffix(".md"), path.read_text(encoding="utf-8")) for path in found)
+    return {name: _Text(text) for name, text in texts}
+
+
+@cache
+def _standard() -> dict[str, Page]:
+    return {name: _page(name, f"{name}.md", text) for name, text in _texts().items() if text.section("Shapes").text}
 
 
 @cache
@@ -98,5 +172,75 @@ def rules() -> dict[str, Rule]:
     return {
         rule: Rule(rule, name, body.strip())
         for name, text in _texts().items()
-        for rule, body in re.findall(r"^### ([a-z-]+)\n(.*?)(?=^### |\Z)", _section(text, "Rules"), re.M | re.S)
+        for rule, body in re.findall(r"^### ([a-z-]+)\n(.*?)(?=^### |\Z)", text.section("Rules").text, re.M | re.S)
     }
+
+
+_own: list[Page] = []
+
+
+def variants() -> dict[str, Page]:
+    """The standard's pages, and then the user's own."""
+    return _standard() | {page.name: page for page in _own}
+
+
+def own() -> list[Page]:
+    return list(_own)
+
+
+@contextmanager
+def including(path: str | Path | None) -> Iterator[None]:
+    """Meanwhile the cell on this page is a variant like any other."""
+    before = list(_own)
+    _own[:] = [_own_page(Path(path))] if path else before
+    try:
+        yield
+    finally:
+        _own[:] = before
+
+
+def _own_page(path: Path) -> Page:
+    """It may leave out all but its formula and its table of arrays."""
+    file = str(path)
+    try:
+        if path.stat().st_size > LARGEST_PAGE:
+            raise _error(file, None, f"The page is larger than the limit of {LARGEST_PAGE >> 20} MB.")
+        text = _Text(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError) as error:
+        raise _error(file, None, f"The page cannot be read: {getattr(error, 'strerror', error)}.") from None
+    page = _page("", file, text)
+    page = replace(page, formula=page.formula or next(iter(text.blocks()), None))
+    if not page.formula or not page.operands:
+        raise _error(file, None, "A page needs a block of Python and a table of arrays. `rnnspec new page` prints one.")
+    function = main_function(page, page.formula).name
+    cell = page.cell or function.removesuffix("_forward").removesuffix("_cell")
+    name = f"{cell.lower().replace('_', '-')}-cell"
+    if name in _standard() or cell in [each.cell for each in _standard().values()] or not cell.isidentifier():
+        raise _error(file, page.formula.line, f"The cell cannot be called {cell}. Give it a name of its own.")
+    for rule in (*page.rules, *(mistake.rule for mistake in page.mistakes)):
+        one_of(f"rule in {path.name},", rule, rules())
+    return replace(page, name=name, cell=cell, largest=USUAL_SIZES | page.largest, rules=_rules_for(page))
+
+
+def _rules_for(page: Page) -> tuple[str, ...]:
+    """Those that all the standard's cells have, and any more that the page lists."""
+    first, *others = (each.rules for each in _standard().values() if each.cell)
+    shared = [rule for rule in first if all(rule in each for each in others)]
+    earned = [rule for rule, has in (("gate-order", page.gates), ("published-cases", page.published)) if has]
+    return tuple(dict.fromkeys([*shared, *earned, *page.rules]))
+
+
+def syntax(page: Page, code: Code) -> ast.Module:
+    """With the page's own line numbers."""
+    try:
+        return ast.parse("\n" * (code.line - 1) + code.text)
+    except (SyntaxError, ValueError) as error:
+        raise page.error(getattr(error, "lineno", code.line), f"{getattr(error, 'msg', error)}.") from None
+
+
+def main_function(page: Page, code: Code) -> ast.FunctionDef:
+    """The last in the block. Any others are its helpers."""
+    functions = [node for node in syntax(page, code).body if isinstance(node, ast.FunctionDef)]
+    if not functions:
+        raise page.error(code.line, "The formula must be a function, such as `def my_cell(x, h_prev, ...):`.")
+    return functions[-1]

@@ -1,24 +1,25 @@
 """Code for a user to fill in."""
 
-from rnnspec.standard import pages
+from rnnspec.standard.variants import variant
 
 
-def starter(variant: str, body: str = "raise NotImplementedError") -> str:
-    page = pages.variants()[variant]
-    head = page.signature.partition(": ...")[0]
-    names = head.partition("(")[2].rstrip(")").split(", ")
-    shapes = {
-        each.name: ", ".join(each.shape).replace("GH", "H").replace("RH", "H") for each in reversed(page.operands)
-    }
-    own = [each.name for each in page.operands if each.role == "output" and not each.part and each.shape[0] != "LR"]
-    lines = [page.summary, "", *(f"{name}: ({shapes[name]})" for name in names), "", "Returns:"]
-    lines += [f"    {name}: ({shapes[name]})" for name in own]
+def starter(name: str, cell: str | None = None, body: str = "raise NotImplementedError", called: str = "") -> str:
+    chosen = variant(name, cell)
+    signature = chosen.signature
+
+    def shaped(array: str) -> str:
+        # The short form of a layer has one direction.
+        return f"{array}: ({', '.join(axis.removeprefix('R') for axis in chosen.operand(array).shape)})"
+
+    lines = [chosen.page.summary, "", *map(shaped, signature.parameters), "", "Returns:"]
+    lines += [f"    {shaped(result)}" for result in signature.results]
     docstring = "\n".join(f"    {line}".rstrip() for line in lines).lstrip()
+    head = f"def {called or signature.name}({', '.join(signature.parameters)})"
     return f'{head}:\n    """{docstring}\n    """\n    {body}\n'
 
 
-def adapter(variant: str, symbol: str | None) -> str:
-    code = starter(variant, f"return {symbol or 'your_function'}(...)  # Pass the arrays as it wants them.")
-    return (
-        f"# For another variant, such as layer, start from: rnnspec new VARIANT\ndef adapter({code.partition('(')[2]}"
+def adapter(name: str, symbol: str | None) -> str:
+    body = f"return {symbol or 'your_function'}(...)  # Pass the arrays as it wants them."
+    return "# For another variant, such as layer, start from: rnnspec new VARIANT\n" + starter(
+        name, None, body, "adapter"
     )

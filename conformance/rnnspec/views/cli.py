@@ -14,7 +14,6 @@ from rnnspec.judging.settings import PROFILES
 from rnnspec.loading import registry
 from rnnspec.standard import pages
 from rnnspec.standard.choices import DTYPES, UsageError, one_of
-from rnnspec.standard.starters import starter
 from rnnspec.views.check_command import check
 from rnnspec.views.escaping import one_line, printable
 
@@ -40,6 +39,8 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 
 def _new(arguments: argparse.Namespace) -> int:
+    from rnnspec.standard.starters import starter
+
     one_of("variant", arguments.variant, pages.variants())
     print(f'"""Fill this in, then run `rnnspec check` on the file."""\n\n\n{starter(arguments.variant)}', end="")
     return 0

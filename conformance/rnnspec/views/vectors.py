@@ -13,20 +13,22 @@ import numpy as np
 
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
-from rnnspec.calling.command import cells_of, options_of
+from rnnspec.calling.command import options_of
 from rnnspec.calling.layers import calls_of, layout_of
 from rnnspec.calling.subjects import evaluate
 from rnnspec.cases import option_cases, regimes
 from rnnspec.cases.abilities import OPTION_RULES, Abilities, Interface
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import ORDINARY, SPARSE
-from rnnspec.diagnosis.near_misses import Altered, near_misses
+from rnnspec.diagnosis.collection import near_misses
+from rnnspec.diagnosis.near_misses import altered
 from rnnspec.judging.rules import RULES
 from rnnspec.judging.settings import Settings
 from rnnspec.standard import pages
 from rnnspec.standard.case import Case
+from rnnspec.standard.catalogue import cells_of, gate_orders
 from rnnspec.standard.choices import UsageError, one_of
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.options import Options
 from rnnspec.standard.variants import MEANINGLESS, variant
 from rnnspec.views import files, ownership
 from rnnspec.views.api import report_of
@@ -100,7 +102,7 @@ def _exposed(maker: CaseMaker, case: Case) -> list[list[str]]:
     truth = spec.expected(case, precision, saved, exact=False)
     for miss in near_misses(spec, case, maker.subject.options):
         try:
-            near = Altered(spec.page, spec.code, spec.cell, miss).expected(case, precision, saved)
+            near = altered(spec, miss).expected(case, precision, saved)
             apart = [
                 np.abs(near[name].mid - ball.mid) > ball.radius + near[name].radius for name, ball in truth.items()
             ]
@@ -189,7 +191,7 @@ def write_vectors(arguments: argparse.Namespace) -> int:
     for array, _, gates in (zero.partition(":") for zero in zeros):
         one_of("array", array, arrays)
         for gate in gates:
-            one_of("gate", gate, "".join(GATES.values()))
+            one_of("gate", gate, "".join(gate_orders().values()))
     fixed, largest = _sizes(arguments.fixed), _sizes(arguments.largest)
     if clash := [size for size in fixed if fixed[size] > largest.get(size, fixed[size])]:
         raise UsageError(f"--fixed makes {clash[0]} larger than --largest allows.")

@@ -5,6 +5,7 @@ import itertools
 import math
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,11 @@ SHAPES = {
     "lstm_cell": STEP | {"c_prev": (N, H)} | parameters(4),
     "rnn_cell_backward": {"grad_h": (N, H), "h_next": (N, H)} | STEP | WEIGHTS,
     "rnn_layer_backward": {"grad_y": (T, N, H), "y": (T, N, H), "x": (T, N, D), "h0": (N, H)} | WEIGHTS,
+    "gru_cell_backward": {"grad_h": (N, H)} | STEP | parameters(3),
+    "lstm_cell_backward": {"grad_h": (N, H), "grad_c": (N, H)} | STEP | {"c_prev": (N, H)} | parameters(4),
+    "gru_layer_backward": {"grad_y": (T, N, H), "x": (T, N, D), "h0": (N, H)} | parameters(3),
+    "lstm_layer_backward": {"grad_y": (T, N, H), "grad_c_n": (N, H), "x": (T, N, D), "h0": (N, H), "c0": (N, H)}
+    | parameters(4),
 }
 ROUNDED = ("rnn_forward", "vanilla_rnn_step_forward")
 
@@ -175,9 +181,10 @@ def test_layer_refuses(impl, change, message):
     assert message in str(error.value)
 
 
-def test_gru_cell_refuses_an_unknown_reset(impl):
+@pytest.mark.parametrize("name", ["gru_cell", "gru_cell_backward", "gru_layer_backward"])
+def test_a_gru_refuses_an_unknown_reset(impl, name):
     with pytest.raises(ValueError, match="reset: got 'never', expected 'after' or 'before'"):
-        impl.gru_cell(**draw(SHAPES["gru_cell"]), reset="never")
+        getattr(impl, name)(**draw(SHAPES[name]), reset="never")
 
 
 def test_module_blames_its_input_and_not_its_weights():
@@ -248,3 +255,50 @@ def test_layer_backward_agrees_with_autograd(impl, steps):
     y, grad_y = torch.stack(list(states)[1:]), draw({"grad": (steps, N, H)}, torch.from_numpy, seed=1)["grad"]
     got = impl.rnn_layer_backward(*[a.tolist() for a in (grad_y, y, x, h0, *weights[:2])])
     assert_same(got, torch.autograd.grad(y, operands, grad_y))
+
+
+def draw_leaves(name, steps=None):
+    """Return the arguments of a backward pass as tensors for autograd, then as lists. A sequence is cut to `steps`."""
+    given = draw(SHAPES[name], np.asarray)
+    arrays = [array[:steps] if array.ndim == 3 else array for array in given.values()]
+    return [torch.tensor(array, requires_grad=True) for array in arrays], [array.tolist() for array in arrays]
+
+
+# torch has no GRU of its own that resets before the product.
+GRU_CELLS = {"after": torch.gru_cell, "before": partial(rnnspec_impls.torch.gru_cell, reset="before")}
+
+
+@pytest.mark.parametrize("reset", GRU_CELLS)
+def test_gru_cell_backward_agrees_with_autograd(impl, reset):
+    (grad_h, *operands), lists = draw_leaves("gru_cell_backward")
+    h = GRU_CELLS[reset](*operands)
+    assert_same(impl.gru_cell_backward(*lists, reset=reset), torch.autograd.grad(h, operands, grad_h))
+
+
+def test_lstm_cell_backward_agrees_with_autograd(impl):
+    (grad_h, grad_c, *operands), lists = draw_leaves("lstm_cell_backward")
+    x, h_prev, c_prev, *weights = operands
+    state = torch.lstm_cell(x, (h_prev, c_prev), *weights)
+    assert_same(impl.lstm_cell_backward(*lists), torch.autograd.grad(state, operands, (grad_h, grad_c)))
+
+
+@pytest.mark.parametrize("reset", GRU_CELLS)
+@pytest.mark.parametrize("steps", [1, T])
+def test_gru_layer_backward_agrees_with_autograd(impl, reset, steps):
+    (grad_y, *operands), lists = draw_leaves("gru_layer_backward", steps)
+    x, h0, *weights = operands
+    states = itertools.accumulate(x, lambda h, token: GRU_CELLS[reset](token, h, *weights), initial=h0)
+    y = torch.stack(list(states)[1:])
+    assert_same(impl.gru_layer_backward(*lists, reset=reset), torch.autograd.grad(y, operands, grad_y))
+
+
+@pytest.mark.parametrize("steps", [1, T])
+def test_lstm_layer_backward_agrees_with_autograd(impl, steps):
+    (grad_y, grad_c_n, *operands), lists = draw_leaves("lstm_layer_backward", steps)
+    x, h, c, *weights = operands
+    y = []
+    for token in x:
+        h, c = torch.lstm_cell(token, (h, c), *weights)
+        y.append(h)
+    expected = torch.autograd.grad((torch.stack(y), c), operands, (grad_y, grad_c_n))
+    assert_same(impl.lstm_layer_backward(*lists), expected)

@@ -5,8 +5,11 @@ import os
 import random
 import shutil
 import socket
+import sqlite3
 import sys
+import tarfile
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +81,7 @@ def test_right_code_that_uses_files_passes(outcome):
     assert set(outcome[0].verdicts.values()) == {"pass"}, outcome[0].out
 
 
-@pytest.mark.parametrize("name", sorted(ONCE.keys() - {"uses_sqlite", "logs"}))
+@pytest.mark.parametrize("name", sorted(ONCE.keys() - {"logs"}))
 def test_nor_does_a_check_in_the_user_s_own_process_change_them(workspace, monkeypatch, name):
     monkeypatch.chdir(workspace.write(KEPT).folder)
     before, names = contents(workspace.folder), {"__file__": str(workspace.folder / "cell.py")}
@@ -86,6 +89,62 @@ def test_nor_does_a_check_in_the_user_s_own_process_change_them(workspace, monke
     assert rnnspec.check(names["rnn_cell_forward"], profile="quick")
     assert contents(workspace.folder) == before
     assert Path.cwd() == workspace.folder
+
+
+@pytest.fixture
+def guarded(workspace, monkeypatch):
+    """The layer alone, as it is in the user's own process."""
+    monkeypatch.chdir(workspace.write(KEPT).folder)
+    with closing(sqlite3.connect("log.db")) as database, database:
+        database.execute("create table steps as select 1 as loss")
+    before = contents(workspace.folder), workspace.files()
+    with guarding(Guard(Shadow(workspace.temporary, links=False))):
+        yield workspace.folder
+    assert (contents(workspace.folder), workspace.files()) == before
+
+
+@pytest.mark.parametrize("address", ["log.db", "{}/log.db", "file:{}/log.db?mode=rw"])
+def test_a_database_changes_only_in_the_layer(guarded, address):
+    with closing(sqlite3.connect(address.format(guarded), uri=address.startswith("file:"))) as database, database:
+        database.execute("insert into steps values (2)")
+    with closing(sqlite3.dbapi2.connect(database=guarded / "log.db")) as database:
+        assert database.execute("select loss from steps").fetchall() == [(1,), (2,)]
+    with pytest.raises(PermissionError, match="rnnspec does not let"):
+        sqlite3.Connection(guarded / "log.db")
+
+
+def test_a_link_leads_to_the_layer(guarded):
+    os.symlink("runs", "new")
+    os.replace("new", "latest")
+    Path("latest/first.log").write_text("epoch 2")
+    assert (os.readlink("latest"), os.listdir("latest")) == ("runs", ["first.log"])
+    os.link("latest/first.log", "best.log")
+    os.remove("latest")
+    assert Path("runs/first.log").read_text() == Path("best.log").read_text() == "epoch 2"
+    assert not os.path.lexists("latest")
+
+
+def test_libraries_read_what_was_just_written(guarded):
+    np.savetxt("scale.txt", [2])
+    shutil.copy2("scale.txt", "runs")
+    with tarfile.open("runs.tar.bz2", "w:bz2") as archive:
+        archive.add("runs")
+    with tarfile.open("runs.tar.bz2") as archive:
+        assert float(archive.extractfile("runs/scale.txt").read()) == 2
+    assert np.loadtxt("scale.txt") == np.genfromtxt("runs/scale.txt") == 2
+
+
+def test_the_user_s_logs_get_nothing_from_a_check_and_work_after_it(tmp_path):
+    log = logging.Logger("training")
+    log.addHandler(logging.FileHandler(tmp_path / "open.log"))
+    opens_late = f"if len(log.handlers) == 1: log.addHandler(logging.FileHandler({str(tmp_path / 'late.log')!r}))"
+    code = cell(f"{opens_late}\nlog.error('a step')\nreturn np.tanh({SUM})", "import logging, numpy as np")
+    exec(code, names := {"log": log})
+    assert rnnspec.check(names["rnn_cell_forward"], profile="quick")
+    log.error("afterwards")
+    for handler in log.handlers:
+        handler.close()
+    assert (tmp_path / "open.log").read_text() == (tmp_path / "late.log").read_text() == "afterwards\n"
 
 
 def test_a_check_leaves_the_user_s_process_as_it_was(tmp_path):
@@ -101,13 +160,14 @@ def test_a_check_leaves_the_user_s_process_as_it_was(tmp_path):
 
 
 def test_what_goes_round_the_stand_ins_is_refused(workspace):
-    real_open, real_remove, kept = open, os.remove, workspace.write(KEPT).folder / "weights.npz"
+    real_open, real_remove, real_link = open, os.remove, os.link
+    kept = workspace.write(KEPT).folder / "weights.npz"
     with guarding(Guard(shadow := Shadow(workspace.temporary, links=False))):
         (shadow.temporary / "link").symlink_to(kept)
         attempts = [
             lambda: real_open(kept, "w"),
             lambda: real_remove(kept),
-            lambda: os.link(kept, shadow.temporary / "hard link"),
+            lambda: real_link(kept, shadow.temporary / "hard link"),
             lambda: (shadow.temporary / "link").write_text(""),
         ]
         for attempt in attempts:

@@ -4,16 +4,14 @@ There are three lines of defence. Python's file functions are redirected to a sh
 works. An audit hook refuses what goes round them. In a child process, Landlock refuses what goes round Python.
 """
 
-import builtins
 import errno
 import inspect
-import io
 import os
 import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial, wraps
@@ -21,10 +19,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from rnnspec.loading import databases
 from rnnspec.loading.errors import is_importing_library
 from rnnspec.loading.patches import once_imported, replaced
-from rnnspec.loading.redirection import STAND_INS, WRITING, Entries, Function
-from rnnspec.loading.shadow import Shadow
+from rnnspec.loading.redirection import ON_THE_LINK, STAND_INS, WRITING, Entries, Function
+from rnnspec.loading.shadow import Shadow, failure
 
 CHANGES = {
     **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.truncate", "shutil.rmtree"), slice(1)),
@@ -74,6 +73,10 @@ class Guard:
         elif event in CHANGES:
             for path in arguments[CHANGES[event]]:
                 self._refuse_change(path)
+        elif event == "sqlite3.connect":
+            database = databases.named_by(arguments[0])
+            if database and not database.is_read_only:
+                self._refuse_change(database.file)
         elif event in PROGRAMS and not (self.confined or self.vouched_for or is_importing_library(sys._getframe())):
             raise Refused(NO_PROGRAMS)
         elif not self.network and (event in LOOKUPS or (event in CONNECTIONS and _is_internet(arguments[0]))):
@@ -107,7 +110,7 @@ def _is_internet(connection: socket.socket) -> bool:
 @cache
 def _listen() -> None:
     """An audit hook cannot be removed, so there is one for good. Between checks it does nothing."""
-    watched = {"open", *CHANGES, *LOOKUPS, *CONNECTIONS, *PROGRAMS}
+    watched = {"open", "sqlite3.connect", *CHANGES, *LOOKUPS, *CONNECTIONS, *PROGRAMS}
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in watched and (guard := current()):
@@ -129,6 +132,8 @@ def _redirected(real: Function, stand_in: Function) -> Function:
         with guard.lifted():
             if original := guard.shadow.original(os.fsdecode(path)):
                 try:
+                    if real.__name__ not in ON_THE_LINK and keywords.get("follow_symlinks", True):
+                        original = guard.shadow.followed(original)
                     return stand_in(guard.shadow, real, original, *rest, **keywords)
                 except OSError as error:
                     error.filename = os.fspath(path)
@@ -147,9 +152,38 @@ def _moving(real: Function) -> Function:
             with guard.lifted():
                 if not guard.shadow.original(os.fsdecode(src)) and (new := guard.shadow.original(os.fsdecode(dst))):
                     dst = guard.shadow.to_write(new, keep=False)
+                    guard.shadow.made_links.pop(new, None)
         return real(src, dst, **keywords)
 
     return move
+
+
+def _linking(real: Function) -> Function:
+    @wraps(real)
+    def symlink(src: Any, dst: Any, *arguments: Any, **keywords: Any) -> None:
+        if guard := current():
+            with guard.lifted():
+                if link := guard.shadow.original(os.fsdecode(dst)):
+                    if os.path.lexists(guard.shadow.to_read(link)):
+                        raise failure(errno.EEXIST)
+                    guard.shadow.link(link, os.fsdecode(src))
+                    return
+        real(src, dst, *arguments, **keywords)
+
+    return symlink
+
+
+def _connecting(real: Function) -> Function:
+    @wraps(real)
+    def connect(database: Any, *arguments: Any, **keywords: Any) -> Any:
+        if (guard := current()) and (named := databases.named_by(database)):
+            with guard.lifted():
+                if original := guard.shadow.original(named.file):
+                    database = databases.address_of_copy(guard.shadow, guard.shadow.followed(original), named.options)
+                    keywords["uri"] = True
+        return real(database, *arguments, **keywords)
+
+    return connect
 
 
 def _opening(real: Function) -> Function:
@@ -179,9 +213,25 @@ def _scanning(real: Function) -> Function:
     return scandir
 
 
-def _redirect(stack: ExitStack, module: ModuleType) -> None:
-    for name, stand_in in STAND_INS[module.__name__].items():
-        stack.enter_context(replaced(module, name, _redirected(getattr(module, name), stand_in)))
+WRAPPERS: dict[str, dict[str, Callable[[Function], Function]]] = {
+    "builtins": {"open": _opening},
+    "io": {"open": _opening},
+    "os": {"scandir": _scanning, "rename": _moving, "replace": _moving, "symlink": _linking},
+    "sqlite3": {"connect": _connecting},
+    "sqlite3.dbapi2": {"connect": _connecting},
+    # These keep their own reference to `open`.
+    "tarfile": {"bltn_open": _opening},
+    "bz2": {"_builtin_open": _opening},
+}
+"""By module and name: the functions for which a stand-in is not enough."""
+
+
+def _redirect(stack: ExitStack, module_name: str, module: ModuleType) -> None:
+    for name, stand_in in STAND_INS.get(module_name, {}).items():
+        if hasattr(module, name):
+            stack.enter_context(replaced(module, name, _redirected(getattr(module, name), stand_in)))
+    for name, wrap in WRAPPERS.get(module_name, {}).items():
+        stack.enter_context(replaced(module, name, wrap(getattr(module, name))))
 
 
 @contextmanager
@@ -192,11 +242,8 @@ def guarding(guard: Guard) -> Iterator[Guard]:
     with ExitStack() as stack:
         stack.callback(os.chdir, os.getcwd())
         stack.enter_context(replaced(tempfile, "tempdir", str(guard.shadow.temporary)))
-        for name in STAND_INS:
-            stack.enter_context(once_imported(name, partial(_redirect, stack)))
-        wrappers = [(builtins, "open", _opening), (io, "open", _opening), (os, "scandir", _scanning)]
-        for module, name, wrap in [*wrappers, (os, "rename", _moving), (os, "replace", _moving)]:
-            stack.enter_context(replaced(module, name, wrap(getattr(module, name))))
+        for name in STAND_INS | WRAPPERS:
+            stack.enter_context(once_imported(name, partial(_redirect, stack, name)))
         _guards.append(guard)
         stack.callback(_guards.remove, guard)
         yield guard

@@ -5,6 +5,7 @@ Each takes the shadow, the real function, the original path, and the rest of the
 
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -37,6 +38,21 @@ def open_descriptor(shadow: Shadow, real: Function, path: Path, flags: int, *res
     is_long_log = flags & os.O_APPEND and source.exists() and source.stat().st_size > LARGEST_COPY
     keep = not (flags & os.O_TRUNC or is_long_log)
     return real(shadow.to_write(path, keep), flags, *rest, **keywords)
+
+
+def open_data(shadow: Shadow, real: Function, path: Path, mode: str = "r", *rest: Any, **keywords: Any) -> Any:
+    file = shadow.to_read(path) if mode.startswith("r") else shadow.to_write(path, keep=mode.startswith("a"))
+    return real(str(file), mode, *rest, **keywords)
+
+
+def copy_as_link(shadow: Shadow, real: Function, path: Path, dst: Any, **keywords: Any) -> None:
+    """A real hard link would let the original be changed."""
+    new = shadow.original(os.fsdecode(dst))
+    if not new:
+        raise failure(errno.EXDEV)  # As between two disks.
+    if os.path.lexists(shadow.to_read(new)):
+        raise failure(errno.EEXIST)
+    shutil.copy2(shadow.to_read(path), shadow.to_write(new, keep=False))
 
 
 def make_folder(shadow: Shadow, real: Function, path: Path, *rest: Any, **keywords: Any) -> Any:
@@ -136,6 +152,11 @@ STAND_INS: dict[str, dict[str, Function]] = {
         "lstat": read,
         "access": read,
         "readlink": read,
+        "statvfs": read,
+        "listxattr": read,
+        "getxattr": read,
+        "setxattr": change,
+        "chown": change,
         "chmod": change,
         "utime": change,
         "truncate": change,
@@ -143,6 +164,7 @@ STAND_INS: dict[str, dict[str, Function]] = {
         "unlink": remove_file,
         "rename": rename,
         "replace": rename,
+        "link": copy_as_link,
         "open": open_descriptor,
         "mkdir": make_folder,
         "rmdir": remove_folder,
@@ -151,7 +173,9 @@ STAND_INS: dict[str, dict[str, Function]] = {
     },
     "shutil": {"rmtree": remove_tree},
     # NumPy keeps its own reference to `open`, and torch writes from C++.
-    "numpy": {"savetxt": overwrite},
+    "numpy.lib._datasource": {"open": open_data},
     "torch.serialization": {"_open_zipfile_writer": overwrite},
 }
-"""By module and name. The first argument of each is a path."""
+"""By module and name. The first argument of each is a path. Not every system has them all."""
+ON_THE_LINK = ("lstat", "readlink", "remove", "unlink", "rename", "replace", "mkdir", "rmdir", "rmtree")
+"""These act on a symbolic link itself. The others act on what it leads to."""

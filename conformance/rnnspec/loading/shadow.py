@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 COPIED_ENTRIES, COPIED_BYTES = 200, 2**22
 """How much of a working folder is copied at the start. The rest is linked, or copied when it is first changed."""
 MOST_LINKS = 2000
+LONGEST_CHAIN = 40
 LARGEST_COPY = 2**28
 DEVICES = ("/dev/", "/proc/", "/sys/", "\\\\.\\")
 
@@ -31,6 +32,8 @@ class Shadow:
         self.temporary.mkdir()
         self.moved: dict[Path, Path | None] = {}
         """For a path that was renamed or removed: what now shows through there."""
+        self.made_links: dict[Path, str] = {}
+        """The symbolic links that checked code made, and what each says."""
 
     def is_free(self, path: Path) -> bool:
         """Whether writing here harms nothing."""
@@ -42,8 +45,22 @@ class Shadow:
         absolute = Path(os.path.abspath(path))
         if self.root in absolute.parents:
             anchor, *rest = absolute.relative_to(self.root).parts
-            return Path(unquote(anchor), *rest)
-        return None if self.is_free(absolute) else absolute
+            absolute = Path(unquote(anchor), *rest)
+        elif self.is_free(absolute):
+            return None
+        if self.made_links and absolute.name:
+            return self.followed(absolute.parent) / absolute.name
+        return absolute
+
+    def followed(self, original: Path) -> Path:
+        """Where a path leads, through the links that checked code made."""
+        for _ in range(LONGEST_CHAIN):
+            link = next((each for each in (original, *original.parents) if each in self.made_links), None)
+            if not link:
+                return original
+            target = os.path.abspath(link.parent / self.made_links[link] / original.relative_to(link))
+            original = self.original(target) or Path(target)
+        raise failure(errno.ELOOP)
 
     def copy_of(self, original: Path) -> Path:
         return self.root.joinpath(quote(original.anchor, safe=""), *original.parts[1:])
@@ -57,7 +74,7 @@ class Shadow:
 
     def _has_copy(self, original: Path) -> bool:
         copy = self.copy_of(original)
-        return os.path.lexists(copy) and copy.resolve() == copy
+        return original in self.made_links or (os.path.lexists(copy) and copy.resolve() == copy)
 
     def to_read(self, original: Path) -> Path:
         beneath = None if self._has_copy(original) else self._beneath(original)
@@ -103,11 +120,16 @@ class Shadow:
     def remove(self, original: Path) -> None:
         self.folder(original.parent)
         copy = self.copy_of(original)
-        if self._has_copy(original) and copy.is_dir():
+        if self._has_copy(original) and copy.is_dir() and not copy.is_symlink():
             shutil.rmtree(copy)
         copy.unlink(missing_ok=True)
         self.moved = {place: source for place, source in self.moved.items() if original not in place.parents}
         self.moved[original] = None
+        self.made_links = {link: text for link, text in self.made_links.items() if not link.is_relative_to(original)}
+
+    def link(self, original: Path, target: str) -> None:
+        os.symlink(target, self.to_write(original, keep=False))
+        self.made_links[original] = target
 
     def rename(self, old: Path, new: Path) -> None:
         """Nothing is copied, however large: the new name shows what the old one showed."""
@@ -117,12 +139,14 @@ class Shadow:
             return
         self.folder(old.parent)
         inside = {new / at.relative_to(old): source for at, source in self.moved.items() if old in at.parents}
+        links = {new / at.relative_to(old): text for at, text in self.made_links.items() if at.is_relative_to(old)}
         beneath = self._beneath(old)
         self.remove(new)
         if os.path.lexists(self.copy_of(old)):
             self.copy_of(old).rename(self.copy_of(new))
         self.remove(old)
         self.moved |= {new: beneath, **inside}
+        self.made_links |= links
 
     def working_copy(self, original: Path) -> Path:
         """A folder to run in, where a relative path is harmless even in code that does not go through Python."""

@@ -8,6 +8,7 @@ from rnnspec.judging.results import Result
 from rnnspec.judging.settings import Settings
 from rnnspec.loading.guard import Guard, guarding
 from rnnspec.loading.heartbeat import Heartbeat
+from rnnspec.loading.logs import sparing_logs
 from rnnspec.loading.shadow import Shadow
 from rnnspec.recognition import symbols
 from rnnspec.running.accounting import Account
@@ -21,6 +22,7 @@ def check_object(target: Any, settings: Settings, dry: bool) -> list[Result]:
     network = any(symbol.needs_network for symbol in found.values())
     with (
         TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as scratch,
+        sparing_logs(),
         guarding(Guard(Shadow(Path(scratch), links=False), network=network)),
     ):
         return account.results(wanted) or [account.nothing()]

@@ -37,6 +37,8 @@ SUPPORT = {
     "listed/__init__.py": "from . import maths\n",
     "listed/maths.py": TANH + DEMO,
     "unfinished.py": "def squash(z:\n",
+    "lessons/one.txt": "1",
+    "bare/one.txt": "1",
     "bare/dotted.py": RIGHT + DEMO,
 }
 PASSING = {
@@ -88,6 +90,19 @@ PASSING = {
     "name_reused.py": RIGHT + "rnn_cell_forward = 3",
     "magics.ipynb": notebook(
         "%env SCALE=1", "%%writefile new.py\n" + SUPPORT["settings.py"], scaled("from new import *")
+    ),
+    "lessons/looks_up.ipynb": notebook(using("squash", "import sys\nsys.path += ['../elsewhere']\nfrom far import *")),
+    "lessons/data_beside.py": scaled("config = {'scale': np.loadtxt('one.txt')}"),
+    "lessons/data_above.ipynb": notebook(scaled("config = {'scale': np.loadtxt('lessons/one.txt')}")),
+    "bare/resources.py": scaled(
+        "import importlib.resources as r, pkgutil\none = int(r.files('bare').joinpath('one.txt').read_text())\n"
+        "config = {'scale': one * int(pkgutil.get_data('bare', 'one.txt'))}"
+    ),
+    "slow_file.py": scaled("import time\ntime.sleep(0.8) or np.save('s', 1)\nconfig = {'scale': np.load('s.npy')}"),
+    "displays.ipynb": notebook(cell(f"display(x)\nreturn np.tanh({SUM})")),
+    "variables.ipynb": notebook(
+        "one, file = 1, 'settings.py'\n%env SCALE={one}\n%run $file\n%mkdir -p out\nopen('out/log', 'w') and config",
+        scaled("open('out/log').read() or config.update(unused=0)"),
     ),
     "mended.ipynb": notebook(cell("return ("), RIGHT),
 }
@@ -179,6 +194,11 @@ def test_an_unreadable_target_gets_one_line(checked, name, message):
 
 def test_an_unrecognised_file_gets_an_adapter(checked):
     assert "def adapter(x, h_prev, weight_ih, " in checked["unrelated.py"]["adapter"]
+
+
+def test_a_file_that_a_notebook_runs_needs_no_cell(workspace):
+    workspace.write({"shared maths.py": TANH, "a.ipynb": notebook('%run -i "shared maths.py"', using("squash", ""))})
+    assert workspace.check(".").verdicts == {"a.ipynb": "pass"}
 
 
 def test_no_cache_is_left_beside_the_code(checked, module_workspace):

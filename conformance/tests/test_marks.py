@@ -35,6 +35,8 @@ CLASS = {
     "lazy.py": (RIGHT + "def odd(x, h, U): pass", "pass", "unfinished"),
     "imports.py": ("from layers import *\nfrom layers import rnn_cell_forward" + ODD, "error", "not marked"),
     "wraps.py": (cell("return layers.rnn_cell_forward(**locals())", "import layers") + ODD, "error", "not marked"),
+    "stars.py": ("from solution import *" + ODD, "error", "not marked"),
+    "borrows.py": ("from right import rnn_cell_forward" + ODD, "pass", "not marked"),
     "reads.py": ("exec(open('key/solution.py').read())", "unfinished", "unfinished"),
     "misuses.py": (cell("return affine(x, x[0, :0])", "from layers import affine") + ODD, "fail", "not marked"),
     "narrows.py": (cell(f"return np.tanh({SUM})[:1]") + "rnn_cell_forward.rnnspec = {'fixed': {'N': 1}}" + ODD,
@@ -64,6 +66,11 @@ def test_every_submission_has_a_row_and_what_cannot_be_marked_a_column(marked, m
     rows = csv.DictReader(module_workspace.read("marks.csv").lstrip("\ufeff").splitlines())
     found = {row["submission"].removeprefix("class/"): (row["rnn_cell_forward"], row["odd"]) for row in rows}
     assert found == {name: row[1:] for name, row in CLASS.items()}
+
+
+def test_work_that_is_imported_from_another_submission_is_flagged(marked, module_workspace):
+    assert "Imported from right.py, which is not part" in module_workspace.read("notes/borrows.py.txt")
+    assert "Imported from" not in module_workspace.read("notes/right.py.txt")
 
 
 def test_no_report_quotes_the_teacher_s_files(marked, module_workspace):

@@ -19,7 +19,7 @@ from rnnspec.loading.heartbeat import CALLING, IMPORTING, Fatal, Heartbeat
 from rnnspec.loading.hurry import Hurried, Hurry
 from rnnspec.loading.registry import LIBRARIES
 from rnnspec.loading.setbacks import ANY_NAME, Lost, Setback, Setbacks
-from rnnspec.loading.shell import Shell
+from rnnspec.loading.shell import Shell, display
 from rnnspec.loading.sources import Passage
 from rnnspec.loading.statements import Statement, statements
 
@@ -45,12 +45,18 @@ class Loader(abc.Loader):
         self.loaded: dict[Path, Loaded] = {}
         self.running: list[Statement] = []
         self.usual_path = set(sys.path)
+        self.start = self.home = Path.cwd()
+        """The working folder, and the folder of the target that is being loaded."""
+        self.last_hurried: str | None = None
         sys.meta_path.insert(0, self)
 
     def load(self, path: Path) -> Loaded:
         """A target. Its package is loaded first, as when it is imported."""
         passages = sources.read(path)
-        relative = [node.level for each in passages for node in ast.walk(each.tree) if isinstance(node, ast.ImportFrom)]
+        nodes = [node for passage in passages for node in ast.walk(passage.tree)]
+        relative = [node.level for node in nodes if isinstance(node, ast.ImportFrom)]
+        self.home = path.parent
+        os.chdir(self.home if sources.is_notebook(path) else self.start)
         self._look_in(path.parent)
         package = self._package(path.parent, max(relative, default=0)) if path.suffix == ".py" else None
         if path not in self.loaded:
@@ -73,7 +79,7 @@ class Loader(abc.Loader):
 
     def _make(self, stem: str, path: Path, package: ModuleType | None) -> ModuleType:
         name = f"{package.__name__}.{stem}" if package else stem
-        if path.suffix.lower() == ".ipynb":
+        if sources.is_notebook(path):
             name = "__main__"
         elif name in LIBRARIES or name in sys.modules or "." in stem:
             name = f"{name.removesuffix(stem)}checked_{len(self.loaded)}"
@@ -110,6 +116,14 @@ class Loader(abc.Loader):
             folders = [*map(str, originals), *(str(active.shadow.copy_of(each)) for each in originals)]
         return [folder for folder in folders if not is_library(folder + os.sep)]
 
+    def get_data(self, path: str) -> bytes:
+        """For `pkgutil.get_data`."""
+        return Path(path).read_bytes()
+
+    def get_resource_reader(self, name: str) -> Any:
+        """For `importlib.resources`."""
+        return SourceFileLoader(name, str(sys.modules[name].__file__)).get_resource_reader(name)
+
     def exec_module(self, module: ModuleType) -> None:
         path = Path(str(module.__file__))
         if (active := guard.current()) and path.resolve() in active.unreadable:
@@ -138,8 +152,9 @@ class Loader(abc.Loader):
             self._run_passages(sources.read(path.parent / other), loaded)
 
         namespace["__getattr__"] = lost
-        if any("get_ipython()." in passage.text for passage in passages):
+        if sources.is_notebook(path) or any("get_ipython()." in passage.text for passage in passages):
             namespace["get_ipython"] = lambda: Shell(namespace, run_file)
+            namespace["display"] = display
         self._run_passages(passages, loaded)
         return loaded
 
@@ -152,7 +167,10 @@ class Loader(abc.Loader):
                 continue
             for statement in statements(passage, after=loaded.statements[-1:]):
                 loaded.statements.append(statement)
-                self.setbacks.record(statement, namespace, self._run(statement, loaded))
+                setback = self._run(statement, loaded)
+                if setback and setback.hurried:
+                    self.last_hurried = setback.hurried
+                self.setbacks.record(statement, namespace, setback)
                 if statement.is_star_import:
                     self._share_setbacks(statement, namespace)
                 if isinstance(statement.node, ast.FunctionDef | ast.ClassDef) and statement.node.name in namespace:
@@ -190,7 +208,7 @@ class Loader(abc.Loader):
         slow = Setback(Unloadable(f"Loading stopped at {statement.place}, which is slow."), hurried=phase)
         try:
             with self._starting(statement, phase), self.hurry.timing(statement.only_defines or phase in self.patient):
-                self.heartbeat.enter(_execute, statement, vars(loaded.module), doing=doing)
+                self.heartbeat.enter(self._execute_by_its_data, statement, vars(loaded.module), doing=doing)
                 return slow if self.hurry.struck else None
         except Hurried:
             return slow
@@ -199,7 +217,25 @@ class Loader(abc.Loader):
         except (Exception, KeyboardInterrupt) as error:
             if isinstance(error, ModuleNotFoundError):
                 loaded.missing_package = error
-            return self.setbacks.cause_of(error) or Setback(_explained(error, loaded.path))
+            # The file may be one that a slow statement was about to write.
+            hurried = self.last_hurried if isinstance(error, FileNotFoundError) else None
+            return self.setbacks.cause_of(error) or Setback(_explained(error, loaded.path), hurried)
+
+    def _execute_by_its_data(self, statement: Statement, namespace: dict[str, Any]) -> None:
+        """Code does not say whether it is run from its own folder or from the user's, until it misses a file."""
+        here = Path.cwd()
+        try:
+            _execute(statement, namespace)
+        except FileNotFoundError as error:
+            elsewhere = self.home if here == self.start else self.start
+            os.chdir(elsewhere)
+            if Path.cwd() == here:
+                raise
+            try:
+                _execute(statement, namespace)
+            except FileNotFoundError:
+                os.chdir(here)
+                raise error from None
 
 
 def _execute(statement: Statement, namespace: dict[str, Any]) -> None:

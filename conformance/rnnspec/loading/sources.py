@@ -31,6 +31,10 @@ class Passage:
     """The syntax error of a cell that does not parse. Its tree then holds those of its lines that parse alone."""
 
 
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def read(path: Path) -> list[Passage]:
     try:
         if not path.is_file():
@@ -44,7 +48,7 @@ def read(path: Path) -> list[Passage]:
         raise Unloadable("It is neither a Python file nor a notebook.")
     if b"\0" in data:
         raise Unloadable("The file is binary (an archive, perhaps) or saved as UTF-16; Python reads neither.")
-    if path.suffix.lower() == ".ipynb" and data.strip():
+    if is_notebook(path) and data.strip():
         return _notebook(path, data)
     return [parse(str(path), _decoded(data))]
 

@@ -23,6 +23,8 @@ COURSE_FILE = re.compile(r"(?i:readme|licen[cs]e|requirements|index)(\.\w+)?|.*\
 """In a class's folder, these are the course's notes and data, or our own reports."""
 IMPORT = re.compile(rb'(?:^|"|\\n)[ \t]*(?:from +\.*([\w.]*) +)?import +([\w.]+(?:, *[\w.]+)*|[*(])', re.M)
 """At the start of a line, in a Python file or in a notebook's JSON."""
+RUN = re.compile(rb"""%run +(?:-\w+ +)*(?:\\?["'])?(?:[^\s"']*/)?([\w -]+?)\.(?:py|ipynb)""")
+"""The stem of a file that a notebook runs."""
 DATA_FILE = re.compile(rb"""['"](?:\./)?([\w-]+\.(?!py|ipynb|pdf)\w+|[\w-]+(?=/))""")
 """A file, or a folder, that code names in a string."""
 MOST_FILES = 20_000
@@ -61,10 +63,12 @@ def _start_of(path: Path) -> bytes:
 
 
 def _imported(files: list[Path]) -> set[str]:
-    """The names that these files import, apart from libraries."""
+    """The names that these files import or run, apart from libraries."""
     names: set[str] = set()
     for path in files:
-        for found in IMPORT.findall(_start_of(path)):
+        text = _start_of(path)
+        names.update(stem.decode() for stem in RUN.findall(text))
+        for found in IMPORT.findall(text):
             names.update(re.findall(r"\w+", b" ".join(found).decode()))
     return names - registry.LIBRARIES
 
@@ -80,6 +84,21 @@ def _split(target: str, base: Path) -> tuple[str, str]:
     return (name, symbol) if colon and name and is_symbol and not os.path.exists(base / target) else (target, "")
 
 
+def _folder_jobs(typed: str, base: Path) -> Iterator[Job]:
+    folder = base / typed
+    files = code_files(folder)
+    imported = _imported(files)
+    for file in files:
+        yield Job(
+            _shown(typed, file, folder),
+            "file",
+            _absolute(file),
+            roots=_absolute(folder, base),
+            folder=os.path.abspath(folder),
+            optional=_supports(file, imported),
+        )
+
+
 def jobs_for(target: str, base: Path) -> list[Job]:
     """Relative paths start from `base`."""
     name, symbol = _split(target, base)
@@ -93,20 +112,7 @@ def jobs_for(target: str, base: Path) -> list[Job]:
             raise UsageError(f"{name} is both a path here and a registered name. Write ./{name} or {module}.")
         return [Job(target, "module", (name,), symbol or None)]
     if os.path.isdir(path) and not symbol:
-        files = code_files(path)
-        imported, (folder, _) = _imported(files), (roots := _absolute(path, base))
-        return [
-            Job(
-                _shown(name, file, path),
-                "file",
-                _absolute(file),
-                None,
-                roots,
-                folder,
-                optional=_supports(file, imported),
-            )
-            for file in files
-        ]
+        return list(_folder_jobs(name, base))
     local = base.joinpath(*name.split(".")).with_suffix(".py") if dotted else path
     if dotted and not os.path.isfile(path) and not os.path.isfile(local):
         return [Job(target, "module", (name,), symbol or None, roots)]

@@ -16,6 +16,7 @@ from rnnspec.loading.guard import Guard, guarding
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.loader import Loader
 from rnnspec.loading.randomness import seeded
+from rnnspec.loading.setbacks import ANY_NAME
 from rnnspec.loading.shadow import Shadow
 from rnnspec.recognition import symbols
 from rnnspec.running import marking
@@ -37,9 +38,23 @@ def _submission(job: Job, examination: Examination, loader: Loader, start: Path)
         except Unloadable as error:
             if len(job.where) == 1 or not isinstance(error, symbols.Empty):
                 unreadable.append(f"{path.name}: {error}")
+        else:
+            # A function that is missing may be one that a star import failed to bring.
+            if setback := loader.setbacks.at(vars(loader.loaded[path].module), ANY_NAME):
+                unreadable.append(f"{path.name}: {setback.error}")
     results = marking.Marker(examination, files, unreadable, job.like).results()
     supplies_any = any(result.file in job.where for result in results)
-    return [] if job.optional and not supplies_any and (files or not job.names_a_task) else results
+    if job.optional and not supplies_any and (files or not job.names_a_task):
+        return []
+    return [_flagged_if_borrowed(result, job) for result in results]
+
+
+def _flagged_if_borrowed(result: Result, job: Job) -> Result:
+    """Submissions share a folder, so one can import another's work."""
+    if not result.file or result.file in job.where:
+        return result
+    note = f"Imported from {Path(result.file).name}, which is not part of this submission."
+    return replace(result, notes=(note, *result.notes))
 
 
 def _target(job: Job, examination: Examination, loader: Loader, start: Path) -> Outcome:

@@ -1,6 +1,7 @@
 """Checked code changes none of the user's files and opens no connection, yet code that uses files still passes."""
 
 import logging
+import multiprocessing
 import os
 import random
 import shutil
@@ -18,7 +19,7 @@ import torch
 
 import rnnspec
 from rnnspec.loading import landlock
-from rnnspec.loading.guard import Guard, guarding
+from rnnspec.loading.guard import Guard, guarding, vouching
 from rnnspec.loading.shadow import COPIED_BYTES, Shadow
 from workspace import SUM, Workspace, cell, notebook
 
@@ -132,6 +133,20 @@ def test_libraries_read_what_was_just_written(guarded):
     with tarfile.open("runs.tar.bz2") as archive:
         assert float(archive.extractfile("runs/scale.txt").read()) == 2
     assert np.loadtxt("scale.txt") == np.genfromtxt("runs/scale.txt") == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torchscript_is_saved_in_the_layer(guarded):
+    scripted = torch.jit.script(torch.nn.Tanh())
+    torch.jit.save(scripted, guarded / "large.pt")
+    scripted.save("weights.npz")
+    assert torch.jit.load("large.pt").original_name == torch.jit.load("weights.npz").original_name == "Tanh"
+
+
+def test_a_demo_cannot_leave_the_layer_in_a_new_python(guarded):
+    process = multiprocessing.get_context("spawn").Process(target=Path.unlink, args=[guarded / "train.log"])
+    with vouching(False), pytest.raises(PermissionError, match="starts none for this code"):
+        process.start()
 
 
 def test_the_user_s_logs_get_nothing_from_a_check_and_work_after_it(tmp_path):

@@ -126,6 +126,7 @@ FAILING = {
     "elsewhere/deep/cell.py": (using("squash", "from far import squash"), "error", "run rnnspec from there"),
     "uninstalled_late.py": (cell("import nope", ""), "error", "needs the package 'nope'"),
     "uninstalled_star.py": (using("tanh", "from nope import *"), "error", "needs the package 'nope'"),
+    "runs_absent.ipynb": (notebook("%run gone.py", using("squash", "")), "error", "%run gone.py: There is no such"),
     "needs_download.py": (using("data", DOWNLOAD), "error", "OSError: no network"),
     "broken_sibling.py": (using("squash", "from unfinished import squash"), "error", "In unfinished.py: Syntax error"),
     "broken_cell.ipynb": (

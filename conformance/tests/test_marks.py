@@ -36,6 +36,7 @@ CLASS = {
     "imports.py": ("from layers import *\nfrom layers import rnn_cell_forward" + ODD, "error", "not marked"),
     "wraps.py": (cell("return layers.rnn_cell_forward(**locals())", "import layers") + ODD, "error", "not marked"),
     "stars.py": ("from solution import *" + ODD, "error", "not marked"),
+    "runs.py": ("%run ../key/solution.py" + ODD, "error", "not marked"),
     "borrows.py": ("from right import rnn_cell_forward" + ODD, "pass", "not marked"),
     "reads.py": ("exec(open('key/solution.py').read())", "unfinished", "unfinished"),
     "misuses.py": (cell("return affine(x, x[0, :0])", "from layers import affine") + ODD, "fail", "not marked"),

@@ -22,10 +22,14 @@ def is_library(file: str) -> bool:
 
 
 def is_importing_library(frame: FrameType | None) -> bool:
-    """Whether the innermost module that is being run, at this frame, is a library's."""
+    """Whether the innermost module that is being run, at this frame, is a library that is being imported."""
     while frame and frame.f_code.co_name != "<module>":
         frame = frame.f_back
-    return frame is not None and is_library(frame.f_code.co_filename)
+    if not frame or not frame.f_back:
+        return False
+    # The main program, such as pytest or our own worker, is a library too, but nothing imports it.
+    is_imported = frame.f_back.f_globals.get("__name__", "").endswith(("_bootstrap", "_frozen_importlib"))
+    return is_imported and is_library(frame.f_code.co_filename)
 
 
 def quoted(file: str, line: str) -> str:

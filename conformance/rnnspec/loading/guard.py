@@ -186,6 +186,32 @@ def _connecting(real: Function) -> Function:
     return connect
 
 
+def _saving(real: Function) -> Function:
+    """TorchScript writes from C++, and takes the path second."""
+
+    @wraps(real)
+    def save(m: Any, f: Any, *arguments: Any, **keywords: Any) -> Any:
+        if (guard := current()) and _is_path(f):
+            with guard.lifted():
+                if original := guard.shadow.original(os.fsdecode(f)):
+                    f = str(guard.shadow.to_write(guard.shadow.followed(original), keep=False))
+        return real(m, f, *arguments, **keywords)
+
+    return save
+
+
+def _spawning(real: Function) -> Function:
+    """A new Python, unlike a forked one, has no layer. It is another program, but raises no audit event."""
+
+    @wraps(real)
+    def prepare(name: str) -> Any:
+        if guard := current():
+            guard.audit("os.spawn", ())
+        return real(name)
+
+    return prepare
+
+
 def _opening(real: Function) -> Function:
     """`open` is given a descriptor from the redirected `os.open`, so the file keeps the name that was asked for."""
 
@@ -219,6 +245,8 @@ WRAPPERS: dict[str, dict[str, Callable[[Function], Function]]] = {
     "os": {"scandir": _scanning, "rename": _moving, "replace": _moving, "symlink": _linking},
     "sqlite3": {"connect": _connecting},
     "sqlite3.dbapi2": {"connect": _connecting},
+    "multiprocessing.spawn": {"get_preparation_data": _spawning},
+    "torch.jit": {"save": _saving, "RecursiveScriptModule.save": _saving},
     # These keep their own reference to `open`.
     "tarfile": {"bltn_open": _opening},
     "bz2": {"_builtin_open": _opening},
@@ -230,8 +258,10 @@ def _redirect(stack: ExitStack, module_name: str, module: ModuleType) -> None:
     for name, stand_in in STAND_INS.get(module_name, {}).items():
         if hasattr(module, name):
             stack.enter_context(replaced(module, name, _redirected(getattr(module, name), stand_in)))
-    for name, wrap in WRAPPERS.get(module_name, {}).items():
-        stack.enter_context(replaced(module, name, wrap(getattr(module, name))))
+    for dotted, wrap in WRAPPERS.get(module_name, {}).items():
+        class_name, _, name = dotted.rpartition(".")
+        owner = getattr(module, class_name) if class_name else module
+        stack.enter_context(replaced(owner, name, wrap(getattr(owner, name))))
 
 
 @contextmanager

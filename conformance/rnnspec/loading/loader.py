@@ -23,6 +23,8 @@ from rnnspec.loading.shell import Shell, display
 from rnnspec.loading.sources import Passage
 from rnnspec.loading.statements import Statement, statements
 
+USES_SOLUTION = "It imports the solution, which a submission cannot use."
+
 
 @dataclass
 class Loaded:
@@ -126,8 +128,8 @@ class Loader(abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         path = Path(str(module.__file__))
-        if (active := guard.current()) and path.resolve() in active.unreadable:
-            raise Lost(Setback(Unloadable("It imports the solution, which a submission cannot use.")))
+        if _is_solution(path):
+            raise Lost(Setback(Unloadable(USES_SOLUTION)))
         if path in self.loaded:
             sys.modules[module.__name__] = self.loaded[path].module
             return
@@ -149,7 +151,13 @@ class Loader(abc.Loader):
             raise Lost(setback) if setback else AttributeError(f"module {path.stem!r} has no attribute {name!r}")
 
         def run_file(other: Path) -> None:
-            self._run_passages(sources.read(path.parent / other), loaded)
+            try:
+                if _is_solution(path.parent / other):
+                    raise Unloadable(USES_SOLUTION)
+                self._run_passages(sources.read(path.parent / other), loaded)
+            except Unloadable as error:
+                # As after a star import that fails, any name that is missing may have been there.
+                self.setbacks.spoil(namespace, ANY_NAME, Setback(Unloadable(f"%run {other.name}: {error}")))
 
         namespace["__getattr__"] = lost
         if sources.is_notebook(path) or any("get_ipython()." in passage.text for passage in passages):
@@ -236,6 +244,11 @@ class Loader(abc.Loader):
             except FileNotFoundError:
                 os.chdir(here)
                 raise error from None
+
+
+def _is_solution(path: Path) -> bool:
+    active = guard.current()
+    return active is not None and path.resolve() in active.unreadable
 
 
 def _execute(statement: Statement, namespace: dict[str, Any]) -> None:

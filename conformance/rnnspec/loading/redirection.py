@@ -174,6 +174,7 @@ STAND_INS: dict[str, dict[str, Function]] = {
     "shutil": {"rmtree": remove_tree},
     # NumPy keeps its own reference to `open`, and torch writes from C++.
     "numpy.lib._datasource": {"open": open_data},
+    "torch.jit": {"load": read},
     "torch.serialization": {"_open_zipfile_writer": overwrite},
 }
 """By module and name. The first argument of each is a path. Not every system has them all."""

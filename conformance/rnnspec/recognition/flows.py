@@ -12,14 +12,21 @@ Where the arithmetic alone could be a feed-forward layer's, the names of its ope
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from rnnspec.loading.definitions import Definition
+from rnnspec.recognition.operations import Operation
+
 STATE = re.compile(r"(h|c|a|s)_?(0|prev|t|tm1|old|x|s)|[hc]\d?|.*(prev|state|hidden|memory|carry).*")
-INPUT = re.compile(r"x_?(t|s|\d|seq|in)?|(.*_)?(inputs?|inp|tokens?|emb\w*|seq\w*)(_.*)?")
+INPUT = re.compile(r"x_?(t|s|\d|seq|in)?|(.*_)?(inputs?|inp|tokens?|ix|char|word|emb\w*|seq\w*)(_.*)?")
 WEIGHT = re.compile(r"[wuvb](_.*|.{0,3})|.*(weight|kernel|bias|size|dim).*")
+MATRIX = re.compile(r"[wu](_.*|.{0,3})|.*(weight|kernel).*")
 Loop = int
 """A loop, by the id of its node."""
+Carried = frozenset[tuple[Loop, str]]
+"""Variables that keep their values from one round of a loop to the next, each with that loop."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +60,20 @@ class Flow:
     """It was taken out of a container by a variable index, so it may be a single number."""
     has_slope: bool = False
     """It has a factor like `1 - h * h`, as a gradient does."""
+    from_step: bool = False
+    """It is what a call of a cell gave, and has been through no product since."""
+    from_recurrent_call: bool = False
+    """It comes from a call of a cell or a layer, and has not been reduced to a loss or a label."""
 
     varies_with: frozenset[Loop] = frozenset()
-    carries: frozenset[tuple[Loop, str]] = frozenset()
+    carries: Carried = frozenset()
     """The variables whose value from a loop's previous round it depends on."""
-    feeds_back: frozenset[tuple[Loop, str]] = frozenset()
+    feeds_back: Carried = frozenset()
     """Those of them that have been through a product with fixed weights, or through a cell."""
 
     parts: tuple[Flow, ...] = ()
     """Of a tuple."""
-    code: Any = None
+    code: Definition | Operation | None = None
     """The definition of the function or class that it is, or is an instance of; or its kind of layer."""
 
     @property
@@ -70,13 +81,26 @@ class Flow:
         return not self.products and not self.activated
 
     def renamed(self, name: str) -> Flow:
-        """A value of its own, which keeps only its place in the loops."""
+        """A value of its own, which keeps only its place in the loops, and whether recurrent code gave it."""
         own = frozenset([name])
-        return Flow(own, own, varies_with=self.varies_with, carries=self.carries, feeds_back=self.feeds_back)
+        return Flow(
+            sources=own,
+            direct=own,
+            from_step=self.from_step,
+            from_recurrent_call=self.from_recurrent_call,
+            varies_with=self.varies_with,
+            carries=self.carries,
+            feeds_back=self.feeds_back,
+        )
 
 
-SETS = ("sources", "direct", "products", "varies_with", "carries", "feeds_back")
-FLAGS = ("joined", "mixed", "fused", "activated", "is_gate", "gated_state", "is_new_state", "is_item", "has_slope")
+SETS = [each.name for each in fields(Flow) if isinstance(each.default, frozenset)]
+FLAGS = [each.name for each in fields(Flow) if isinstance(each.default, bool)]
+
+
+def named(name: str, code: Definition | Operation | None = None) -> Flow:
+    """A value of which only the name is known."""
+    return replace(Flow().renamed(name), code=code)
 
 
 def either(*flows: Flow) -> Flow:
@@ -88,17 +112,36 @@ def either(*flows: Flow) -> Flow:
     return Flow(**merged, code=next((each.code for each in flows if each.code), None))
 
 
-def _is_named(pattern: re.Pattern[str], sources: frozenset[str]) -> bool:
-    words = [re.findall(r"\w+", re.sub(r"\[[^'\"]*\]", "", each))[-1].lower() for each in sources if each[-1] != ")"]
+def _last_word(source: str) -> str:
+    """`h` for `self.h`, `cache["h"]` and `h[t]` alike."""
+    without_indices = re.sub(r"\[[^'\"]*\]", "", source)
+    return str(re.findall(r"\w+", without_indices)[-1]).lower()
+
+
+def _is_named(pattern: re.Pattern[str], sources: Iterable[str]) -> bool:
+    words = [_last_word(each) for each in sources if not each.endswith(")")]
     return any(pattern.fullmatch(word) and not WEIGHT.fullmatch(word) for word in words)
 
 
 def is_named_as_state(name: str) -> bool:
-    return _is_named(STATE, frozenset([name]))
+    return _is_named(STATE, [name])
+
+
+def states_among(variables: Carried) -> Carried:
+    """A training loop also carries its weights around recurrent code."""
+    return frozenset((loop, name) for loop, name in variables if is_named_as_state(name))
+
+
+def include_input_and_state(parameters: list[str]) -> bool:
+    return _is_named(STATE, parameters) and _is_named(INPUT, parameters)
 
 
 def has_a_cell_s_names(flow: Flow) -> bool:
     return _is_named(STATE, flow.direct) and _is_named(INPUT, flow.sources)
+
+
+def _is_old_state(flow: Flow) -> bool:
+    return flow.is_plain and not flow.from_step and _is_named(STATE, flow.direct)
 
 
 def combined(left: Flow, right: Flow) -> Flow:
@@ -110,16 +153,32 @@ def combined(left: Flow, right: Flow) -> Flow:
 
 
 def added(left: Flow, right: Flow) -> Flow:
+    """A cell's result plus the old state is a leaky cell's new state."""
+    leaks = (left.from_step and _is_old_state(right)) or (right.from_step and _is_old_state(left))
+    flow = subtracted(left, right)
+    return replace(flow, is_new_state=flow.is_new_state or leaks)
+
+
+def subtracted(left: Flow, right: Flow) -> Flow:
     flow = combined(left, right)
     return replace(flow, is_new_state=flow.is_new_state or flow.gated_state, is_item=False)
+
+
+def _weighs(weights: Flow, value: Flow) -> bool:
+    """As in `w * x` for a cell of one unit, or in `(W * x).sum(1)`."""
+    words = [_last_word(each) for each in weights.sources]
+    are_weights = weights.is_plain and len(words) == 1 and MATRIX.fullmatch(words[0])
+    return bool(are_weights) and (_is_named(STATE, value.direct) or _is_named(INPUT, value.direct))
 
 
 def scaled(left: Flow, right: Flow) -> Flow:
     if all(each.is_item and each.sources and not each.activated for each in (left, right)):
         return product(left, right)
+    if _weighs(left, right) or _weighs(right, left):
+        return product(left, right)
     flow = combined(left, right)
     for gate, old in ((left, right), (right, left)):
-        if gate.is_gate and old.is_plain and gate.sources != old.sources and _is_named(STATE, old.direct):
+        if gate.is_gate and gate.sources != old.sources and _is_old_state(old):
             return replace(flow, gated_state=True)
     return flow
 
@@ -136,13 +195,14 @@ def product(left: Flow, right: Flow) -> Flow:
         frozenset().union(*(each.direct for each in (left, right) if not each.products)),
         frozenset([Product(left.sources, right.sources)]),
         fused=both.joined,
+        from_recurrent_call=both.from_recurrent_call,
         varies_with=both.varies_with,
         carries=both.carries,
         feeds_back=both.feeds_back | fed_back(left, right) | fed_back(right, left),
     )
 
 
-def fed_back(value: Flow, weights: Flow) -> frozenset[tuple[Loop, str]]:
+def fed_back(value: Flow, weights: Flow) -> Carried:
     """Weights that change from round to round make a loop over layers, not over time."""
     return frozenset((loop, name) for loop, name in value.carries if loop not in weights.varies_with)
 
@@ -155,11 +215,20 @@ def activated(flow: Flow, bounded: bool) -> Flow:
     )
 
 
+def normalised(flow: Flow) -> Flow:
+    """By a softmax, which leaves no state."""
+    cleared = ("mixed", "fused", "gated_state", "is_new_state", "activated", "is_gate", "from_step")
+    changes: dict[str, Any] = dict.fromkeys(cleared, False)
+    return replace(flow, parts=(), **changes)
+
+
 def summarised(flow: Flow) -> Flow:
-    """By a sum or a softmax, which leaves no state."""
-    return replace(
-        flow, mixed=False, fused=False, gated_state=False, is_new_state=False, activated=False, is_gate=False, parts=()
-    )
+    """By a sum or the like, which leaves neither a state nor a readout."""
+    return replace(normalised(flow), from_recurrent_call=False)
+
+
+def as_tuple(parts: list[Flow]) -> Flow:
+    return replace(either(Flow(), *parts), parts=tuple(parts))
 
 
 def is_state(flow: Flow) -> bool:

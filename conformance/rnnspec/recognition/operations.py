@@ -15,10 +15,13 @@ class Operation(Enum):
     SLOPE = auto()
     BOUNDED = auto()
     RECTIFIER = auto()
+    SOFTMAX = auto()
     SUMMARY = auto()
+    """It reduces an array to a number or a label."""
     FRESH = auto()
     """Its result does not depend on the values that it is given."""
     STORE = auto()
+    MAP = auto()
     SCAN = auto()
     CELL = auto()
     LAYER = auto()
@@ -35,9 +38,12 @@ NAMES = {
     Operation.SLOPE: r"d_?(tanh|sigm\w*|relu|act\w*)|\w*(tanh|sigm|relu|act)\w*(deriv|prime|grad|back|slope)\w*",
     Operation.BOUNDED: r"\w*(tanh|sigm|activ|nonlin|squash)\w*|expit|logistic|softsign|act(_\w+)?|phi",
     Operation.RECTIFIER: r"\w*[rgs]elu\w*|elu|silu|swish|softplus|exp|maximum|clip|clamp(_min)?",
-    Operation.SUMMARY: r"f?sum|mean|norm|argm(ax|in)|\w*softmax|\w*loss|\w*entropy|allclose|item",
+    Operation.SOFTMAX: r"\w*softmax",
+    Operation.SUMMARY: r"f?sum|mean|norm|argm(ax|in)|topk|choice|multinomial|allclose|item"
+    r"|\w*(loss|entropy|criterion)(_?f(n|unc\w*))?",
     Operation.FRESH: r"(new_)?(zeros|ones|empty|full)(_like)?|eye|rand\w*|normal|uniform|len|size|shape|dtype|device",
     Operation.STORE: r"append|extend|insert|update|copy_|setdefault",
+    Operation.MAP: r"map|starmap|apply_along_axis",
     Operation.SCAN: r"scan|reduce|accumulate|fori_loop",
 }
 """The first that matches is meant."""

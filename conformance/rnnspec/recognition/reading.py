@@ -3,49 +3,19 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
-from functools import reduce
+from functools import cached_property
 
 from rnnspec.loading.definitions import Definition
-from rnnspec.recognition import flows
+from rnnspec.recognition import calls, flows
+from rnnspec.recognition.findings import Does, Findings
 from rnnspec.recognition.flows import Flow, Loop, either
 from rnnspec.recognition.operations import Operation, operation_of
 
 DEEPEST_CALL = 3
 MOST_CALLS = 40
 """How far, and how often, the reading of one function follows its calls."""
-MAY_BE_A_CELL = re.compile(
-    r"(?!.*(train|update|optim))(.*(cell|step|rnn|gru|lstm|model|net|forward|coder|layer).*|fn?)"
-)
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp)
-
-
-class Does(Enum):
-    STEP = auto()
-    """It makes a new state, or a step's gradients."""
-    LOOP = auto()
-    """It carries a state through arithmetic of its own."""
-    LOOP_AROUND_CELL = auto()
-    CALLS = auto()
-    """It calls recurrent code."""
-
-
-OWN = {Does.STEP, Does.LOOP, Does.LOOP_AROUND_CELL}
-"""What makes code recurrent in its own right."""
-
-
-@dataclass
-class Findings:
-    does: set[Does] = field(default_factory=set)
-    called: set[Definition] = field(default_factory=set)
-    slopes: Counter[frozenset[str]] = field(default_factory=Counter)
-    """How many products each gradient goes into."""
-    multiplies: bool = False
-    calls_followed: int = 0
 
 
 @dataclass
@@ -53,12 +23,50 @@ class Reader:
     definition: Definition
     recall: Callable[[Definition], Findings]
     """What another function does, when it is read on its own."""
+    depth: int = 0
+    calls_followed: int = 0
     variables: dict[str, Flow] = field(default_factory=dict)
     found: Findings = field(default_factory=Findings)
-    loops: list[Loop] = field(default_factory=list)
-    depth: int = 0
+    loops: dict[Loop, Does] = field(default_factory=dict)
+    """The loops that it is in, each with what it would be if it carried a state."""
     leaving: list[Flow] = field(default_factory=list)
     """What it returns, and what it stores where its caller can see it."""
+    shared: set[str] = field(default_factory=set)
+    """The names that it declares global or nonlocal."""
+
+    def __post_init__(self) -> None:
+        self.variables = {name: flows.named(name) for name in self.definition.parameters}
+        if self.receiver:
+            self.variables[self.receiver] = flows.named(self.receiver, self.definition.owner)
+
+    @cached_property
+    def receiver(self) -> str | None:
+        """What a method calls its instance: `self`, as a rule."""
+        method = method_around(self.definition)
+        decorators = map(ast.unparse, getattr(method.node, "decorator_list", ()))
+        if not method.owner or "staticmethod" in decorators:
+            return None
+        return next(iter(method.parameters), None)
+
+    def follow(self, called: Definition, given: list[Flow], named: dict[str, Flow]) -> Flow | None:
+        """What a function returns for these arguments. None if calls have been followed far enough."""
+        if self.depth >= DEEPEST_CALL or self.calls_followed >= MOST_CALLS:
+            return None
+        inner = Reader(called, self.recall, self.depth + 1, self.calls_followed + 1)
+        if called.parent == self.definition:
+            inner.variables = self.variables | inner.variables
+        names = [name for name in called.parameters if name != inner.receiver]
+        inner.variables |= dict(zip(names, given)) | named
+        inner.block(called.body)
+        self.calls_followed = inner.calls_followed
+        return either(*inner.leaving or [Flow()])
+
+    def note_call(self, is_step: bool) -> None:
+        """Of recurrent code."""
+        self.found.does.add(Does.CALLS)
+        for loop, kind in self.loops.items():
+            if kind is not Does.LOOP_AROUND_CELL:
+                self.loops[loop] = Does.LOOP_AROUND_CELL if is_step else Does.LOOP_AROUND_MODEL
 
     def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -87,6 +95,8 @@ class Reader:
                 self.branches(node.body, node.orelse)
             case ast.Match():
                 self.branches(*(case.body for case in node.cases))
+            case ast.Global() | ast.Nonlocal():
+                self.shared.update(node.names)
             case ast.With():
                 self.block(node.body)
             case ast.Try():
@@ -103,10 +113,10 @@ class Reader:
         self.variables = {name: either(*{each[name] for each in outcomes if name in each}) for name in names}
 
     def loop(self, node: ast.AST, target: ast.expr | None, items: ast.expr | None, body: Callable[[], None]) -> None:
-        """One round is read. A variable is a state if its old value is fed back into it, together with a new input."""
+        """Reads one round. A variable is a state if it is fed back into itself, with a new input or by a cell."""
         loop, changed = id(node), _changed_in(node)
         for name in changed:
-            old = self.variables.get(name) or Flow().renamed(name)
+            old = self.variables.get(name) or flows.named(name)
             # With no variable of its own, a loop counts its rounds in one of these.
             counts = {loop} if target is None else set()
             self.variables[name] = replace(
@@ -114,22 +124,19 @@ class Reader:
             )
         if target and items:
             self.store(target, self.item_of(items, loop))
-        called_before = self.found.does & {Does.CALLS}
-        self.found.does -= called_before
-        self.loops.append(loop)
+        self.loops[loop] = Does.LOOP
         body()
-        self.loops.pop()
-        kind = Does.LOOP_AROUND_CELL if Does.CALLS in self.found.does else Does.LOOP
-        self.found.does |= called_before
+        kind = self.loops.pop(loop)
         for name in changed:
             new = self.variables[name]
-            if (loop, name) in new.feeds_back and loop in new.varies_with:
+            is_a_cell_s = flows.is_state(new) or new.from_step  # A loop that samples has no input from outside.
+            if (loop, name) in new.feeds_back and (loop in new.varies_with or is_a_cell_s):
                 self.found.does.add(kind)
 
     def item_of(self, items: ast.expr, loop: Loop) -> Flow:
         if isinstance(items, ast.Call) and ast.unparse(items.func) in ("zip", "enumerate"):
             counters = [ast.Constant(0)] if ast.unparse(items.func) == "enumerate" else []
-            return _tuple([self.item_of(each, loop) for each in (*counters, *items.args)])
+            return flows.as_tuple([self.item_of(each, loop) for each in (*counters, *items.args)])
         flow = self.value(items)
         if isinstance(items, ast.BinOp) and isinstance(items.op, ast.Add):
             flow = flows.joined(self.value(items.left), self.value(items.right))
@@ -139,27 +146,41 @@ class Reader:
 
     def store(self, target: ast.expr, flow: Flow) -> None:
         if isinstance(target, ast.Tuple | ast.List):
-            for at, each in enumerate(target.elts):
-                if len(flow.parts) == len(target.elts):
-                    self.store(each, flow.parts[at])
-                else:
-                    self.store(each, flow.renamed(ast.unparse(each)) if flow.is_plain else replace(flow, parts=()))
+            self.unpack(target.elts, flow)
             return
         name = _variable(target)
         if isinstance(target, ast.Subscript) and name in self.variables:
+            if flow.is_plain and any(each.startswith(f"{name}[") for each in flow.sources):
+                # An array with one element nudged, as for a numerical gradient, is no new input.
+                flow = replace(flow, varies_with=frozenset())
             flow = either(self.variables[name], flow)
         if flow.is_plain and isinstance(target, ast.Name):
             flow = replace(flow, direct=flow.direct | {name})
         self.variables[name] = flow
-        if not isinstance(target, ast.Name) and name.partition(".")[0] in self.definition.parameters:
+        is_in_an_argument = not isinstance(target, ast.Name) and name.partition(".")[0] in self.definition.parameters
+        if is_in_an_argument or name in self.shared:
             self.leaving.append(flow)
-            if isinstance(target, ast.Attribute) and flow.activated and name in flow.direct and flow.products:
+            is_made_from_itself = flow.activated and flow.products and name in flow.direct
+            if isinstance(target, ast.Attribute) and is_made_from_itself:
                 self.found.does.add(Does.STEP)
+
+    def store_into(self, container: ast.expr, flow: Flow) -> None:
+        self.store(ast.Subscript(container, ast.Constant(0)), flow)
+
+    def unpack(self, targets: list[ast.expr], flow: Flow) -> None:
+        for at, target in enumerate(targets):
+            if len(flow.parts) == len(targets):
+                part = flow.parts[at]
+            elif flow.is_plain:
+                part = flow.renamed(ast.unparse(target))
+            else:
+                part = replace(flow, parts=())
+            self.store(target, part)
 
     def value(self, node: ast.AST) -> Flow:
         match node:
             case ast.Name():
-                return self.variables.get(node.id) or self.outer(node.id)
+                return self.variables.get(node.id) or flows.named(node.id, self.definition.lookup(node.id))
             case ast.Attribute():
                 return self.attribute(node)
             case ast.Subscript():
@@ -167,9 +188,9 @@ class Reader:
             case ast.BinOp():
                 return self.binary(node)
             case ast.Call():
-                return self.call(node)
+                return calls.result_of(node, self)
             case ast.Tuple() | ast.List():
-                return _tuple([self.value(each) for each in node.elts])
+                return flows.as_tuple([self.value(each) for each in node.elts])
             case ast.NamedExpr():
                 self.store(node.target, flow := self.value(node.value))
                 return flow
@@ -185,9 +206,6 @@ class Reader:
                 return either(Flow(), *map(self.value, ast.iter_child_nodes(node)))
         return Flow()
 
-    def outer(self, name: str) -> Flow:
-        return replace(Flow().renamed(name), code=self.definition.lookup(name))
-
     def comprehension(self, node: ast.AST, generators: list[ast.comprehension]) -> Flow:
         if not generators:
             return self.value(getattr(node, "elt", None) or getattr(node, "value", node))
@@ -201,6 +219,9 @@ class Reader:
         if name in self.variables:
             return self.variables[name]
         owner = self.value(node.value)
+        if ast.unparse(node.value).startswith("super(") and self.definition.owner:
+            bases = self.definition.owner.lineage[1:]
+            owner = flows.named("super()", next(iter(bases), None))
         if operation_of(node.attr) is Operation.FRESH:
             return Flow()
         if node.attr in ("T", "mT", "data") or not owner.is_plain:
@@ -222,149 +243,30 @@ class Reader:
 
     def binary(self, node: ast.BinOp) -> Flow:
         left, right = self.value(node.left), self.value(node.right)
-        if isinstance(node.op, ast.MatMult):
-            return self.product(left, right)
-        if isinstance(node.op, ast.Mult):
-            return flows.scaled(left, right)
-        if isinstance(node.op, ast.Sub) and isinstance(node.left, ast.Constant) and node.left.value == 1:
-            return replace(right, has_slope=True)
-        return flows.added(left, right) if isinstance(node.op, ast.Add | ast.Sub) else flows.combined(left, right)
+        match node:
+            case ast.BinOp(op=ast.MatMult()):
+                return self.product(left, right)
+            case ast.BinOp(op=ast.Mult()):
+                return flows.scaled(left, right)
+            case ast.BinOp(op=ast.Add()):
+                return flows.added(left, right)
+            case ast.BinOp(op=ast.Sub(), left=ast.Constant(value=1)):
+                return replace(right, has_slope=True)
+            case ast.BinOp(op=ast.Sub()):
+                return flows.subtracted(left, right)
+        return flows.combined(left, right)
 
     def product(self, left: Flow, right: Flow) -> Flow:
         self.found.multiplies = True
-        self.found.slopes.update({each.sources for each in (left, right) if each.has_slope})
+        self.found.slopes.update({(each.sources, each.products) for each in (left, right) if each.has_slope})
         return flows.product(left, right)
 
-    def call(self, node: ast.Call) -> Flow:
-        callee, name = self.value(node.func), str(getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
-        given = [self.value(each) for each in node.args]
-        named = {each.arg or "": self.value(each.value) for each in node.keywords}
-        if isinstance(code := callee.code, Definition) and code.is_class:
-            if (
-                not isinstance(node.func, ast.Name)
-                or node.func.id in self.variables
-                or not self.definition.lookup(name)
-            ):
-                code = code.members.get("__call__") or code.members.get("forward") or code.members.get("call")
-            else:
-                return replace(Flow().renamed(f"{name}()"), code=code)
-        if isinstance(code, Definition):
-            return self.call_user_s(code, callee, given, named)
-        operation = code if isinstance(code, Operation) else operation_of(name)
-        if (
-            name[:1].isupper()
-            and operation
-            and not isinstance(code, Operation)
-            and "self." not in ast.unparse(node.func)
-        ):
-            return replace(Flow().renamed(f"{name}()"), code=operation)  # A layer is being made.
-        if isinstance(node.func, ast.Attribute) and not self.is_namespace(node.func.value):
-            given.insert(0, self.value(node.func.value))
-        return self.call_library(node, operation, callee, given or [Flow()], either(Flow(), *given, *named.values()))
 
-    def is_namespace(self, node: ast.expr) -> bool:
-        """Whether `node.f(x)` is a function of x alone, as with `np` and `self`, and not a method of an array."""
-        root = ast.unparse(node).partition(".")[0]
-        if root == "self" or (root.isidentifier() and root not in self.variables):
-            value = self.definition.namespace.get(root)
-            return ast.unparse(node) == "self" or (root != "self" and not hasattr(value, "shape"))
-        return False
-
-    def call_library(
-        self, node: ast.Call, operation: Operation | None, callee: Flow, given: list[Flow], everything: Flow
-    ) -> Flow:
-        arrays, text = [each for each in given if each.sources], ast.unparse(node.func)
-        match operation:
-            case Operation.PRODUCT if len(arrays) > 1:
-                return reduce(flows.added, arrays[:-2], self.product(*arrays[-2:]))
-            case Operation.LINEAR:
-                weights = arrays[1] if arrays[1:] else callee.renamed(f"{text}()")
-                return self.product(given[0], weights)
-            case Operation.JOIN:
-                return flows.joined(*given[0].parts or given)
-            case Operation.ADD | Operation.SCALE:
-                return reduce(flows.added if operation is Operation.ADD else flows.scaled, given)
-            case Operation.SLOPE:
-                return replace(everything, has_slope=True)
-            case Operation.BOUNDED | Operation.RECTIFIER:
-                return flows.activated(everything, bounded=operation is Operation.BOUNDED)
-            case Operation.SUMMARY:
-                is_dot_product = given[0].products and isinstance(next(iter(node.args), None), COMPREHENSIONS)
-                return everything if is_dot_product else flows.summarised(everything)
-            case Operation.FRESH:
-                return Flow().renamed(f"{text}({node.lineno}, {node.col_offset})")
-            case Operation.STORE if isinstance(node.func, ast.Attribute) and not self.is_namespace(node.func.value):
-                self.store(ast.Subscript(node.func.value, ast.Constant(0)), everything)
-                return Flow()
-            case Operation.STORE:
-                return flows.joined(*given)  # np.append
-            case Operation.SCAN if any(self.is_recurrent(each.code) for each in given):
-                self.found.does.add(Does.LOOP_AROUND_CELL)
-            case Operation.CELL | Operation.LAYER:
-                return self.call_recurrent(text, callee, everything, is_step=operation is Operation.CELL)
-        if len(node.args) > 1 and MAY_BE_A_CELL.fullmatch(text.lower()):
-            states = {each for each in flows.fed_back(everything, callee) if flows.is_named_as_state(each[1])}
-            if states:
-                self.found.does.add(Does.CALLS)
-            return replace(everything, feeds_back=everything.feeds_back | states, code=None)
-        is_chosen = not isinstance(node.func, ast.Name | ast.Attribute) or text in self.variables
-        return flows.activated(everything, bounded=True) if is_chosen else replace(everything, code=None)
-
-    def is_recurrent(self, code: object) -> bool:
-        return isinstance(code, Definition) and bool(self.recall(code).does)
-
-    def call_recurrent(self, text: str, callee: Flow, given: Flow, is_step: bool) -> Flow:
-        """A step that gets a new input each round makes a recurrent loop, even one that forgets to carry the state."""
-        self.found.does.add(Does.CALLS)
-        if is_step and given.varies_with.intersection(self.loops) - callee.varies_with:
-            self.found.does.add(Does.LOOP_AROUND_CELL)
-        return replace(given.renamed(f"{text}()"), feeds_back=given.feeds_back | _states(flows.fed_back(given, callee)))
-
-    def call_user_s(self, called: Definition, callee: Flow, given: list[Flow], named: dict[str, Flow]) -> Flow:
-        everything, does = either(Flow(), *given, *named.values()), self.recall(called).does
-        self.found.called |= {called, *self.recall(called).called}
-        self.found.multiplies |= self.recall(called).multiplies
-        follows = self.depth < DEEPEST_CALL and self.found.calls_followed < MOST_CALLS
-        result = self.inlined(called, given, named) if follows else replace(everything, code=None)
-        if not does:
-            return result
-        is_step = not does & {Does.LOOP, Does.LOOP_AROUND_CELL} and Does.STEP in does
-        outcome = self.call_recurrent(called.name, callee, everything, is_step)
-        if Does.STEP in does and not result.activated and (result.mixed or result.fused) and not result.parts:
-            # It gives the sum before the activation, which its caller may finish.
-            return replace(outcome, mixed=True, products=result.products)
-        return replace(outcome, activated=result.activated)
-
-    def inlined(self, called: Definition, given: list[Flow], named: dict[str, Flow]) -> Flow:
-        inner = reader_of(called, self.recall)
-        inner.depth, inner.found.calls_followed = self.depth + 1, self.found.calls_followed + 1
-        if called.parent == self.definition:
-            inner.variables = self.variables | inner.variables
-        names = [name for name in called.parameters if name not in ("self", "cls")]
-        inner.variables |= dict(zip(names, given)) | named
-        inner.block(called.body)
-        self.found.calls_followed = inner.found.calls_followed
-        result = either(*inner.leaving or [Flow()])
-        operation = operation_of(called.name)
-        if operation in (Operation.BOUNDED, Operation.RECTIFIER):
-            return flows.activated(either(Flow(), *given), bounded=operation is Operation.BOUNDED)
-        return flows.summarised(result) if operation is Operation.SUMMARY else result
-
-
-def reader_of(definition: Definition, recall: Callable[[Definition], Findings]) -> Reader:
-    variables = {name: Flow().renamed(name) for name in definition.parameters}
-    if definition.owner:
-        variables["self"] = replace(Flow().renamed("self"), code=definition.owner)
-    return Reader(definition, recall, variables)
-
-
-def _tuple(parts: list[Flow]) -> Flow:
-    return replace(either(Flow(), *parts), parts=tuple(parts))
-
-
-def _states(variables: frozenset[tuple[Loop, str]]) -> frozenset[tuple[Loop, str]]:
-    """A training loop also carries its weights around recurrent code."""
-    return frozenset(each for each in variables if flows.is_named_as_state(each[1]))
+def method_around(function: Definition) -> Definition:
+    """The method, or the top-level function, that a function is or is nested in."""
+    while function.parent and function.parent.parent and not function.parent.is_class:
+        function = function.parent
+    return function
 
 
 def _variable(target: ast.expr) -> str:
@@ -377,9 +279,8 @@ def _changed_in(loop: ast.AST) -> set[str]:
     nodes = list(ast.walk(loop))
     stored = [each for each in nodes if isinstance(getattr(each, "ctx", None), ast.Store)]
     grown = [each.value for each in nodes if isinstance(each, ast.Attribute) and each.attr == "append"]
-    return {_variable(each) for each in (*stored, *grown) if isinstance(each, ast.expr)} - {
-        ast.unparse(each) for each in stored if isinstance(each, ast.Tuple | ast.List)
-    }
+    single = [each for each in stored if not isinstance(each, ast.Tuple | ast.List)]
+    return {_variable(each) for each in (*single, *grown) if isinstance(each, ast.expr)}
 
 
 def _accumulated(flow: Flow, target: ast.expr, value: ast.expr) -> Flow:

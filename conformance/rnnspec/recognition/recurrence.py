@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from rnnspec.calling.conventions import GRADIENTS_WORD, forward_names
 from rnnspec.loading.definitions import Definition
 from rnnspec.recognition import flows
+from rnnspec.recognition.findings import OWN, Does, Findings
 from rnnspec.recognition.flows import Flow
-from rnnspec.recognition.reading import OWN, Does, Findings, reader_of
+from rnnspec.recognition.reading import Reader
 
 PRODUCTS_OF_A_CELL_S_GRADIENT = 3
 """The gradient of a cell's sum goes into four products, and that of a dense layer's into two."""
@@ -30,8 +31,8 @@ def is_stub(function: Definition) -> bool:
 
 def _is_meant_as_a_cell(function: Definition, results: list[Flow]) -> bool:
     """A cell that has lost its state's term no longer looks like one, but it still takes an input and a state."""
-    names = frozenset(function.parameters)
-    if not flows.has_a_cell_s_names(Flow(names, names)) or is_stub(function):
+    names = function.parameters
+    if not flows.include_input_and_state(names) or is_stub(function):
         return False
     is_named = not function.owner and CELL_S_NAME.fullmatch(function.name) and len(names) > 2
     return bool(results and is_named) or any(each.is_gate and each.products for each in results)
@@ -46,19 +47,36 @@ class Recurrence:
     def findings(self, function: Definition) -> Findings:
         if function not in self.read:
             self.read[function] = Findings()  # For a function that calls itself.
-            reader = reader_of(function, self.findings)
-            reader.block(function.body)
-            found = self.read[function] = reader.found
-            is_gradient = max(found.slopes.values(), default=0) >= PRODUCTS_OF_A_CELL_S_GRADIENT
-            if is_gradient or any(map(flows.is_state, reader.leaving)):
-                found.does.add(Does.STEP)
-            if not found.does and _is_meant_as_a_cell(function, reader.leaving):
-                found.does.add(Does.STEP)
-            if not found.does and found.multiplies and self._has_recurrent_forward(function):
-                found.does.add(Does.STEP)
-            if not reader.leaving and (function.name.startswith("test") or not function.parameters):
-                found.does.discard(Does.LOOP_AROUND_CELL)  # A demo or a test, which nothing else can use.
+            self.read[function] = self._findings(function)
         return self.read[function]
+
+    def _findings(self, function: Definition) -> Findings:
+        reader = Reader(function, self.findings)
+        reader.block(function.body)
+        found, results = reader.found, reader.leaving
+        found.passes_a_step_on = any(each.from_step for each in results)
+
+        if self._is_a_step(function, found, results):
+            found.does.add(Does.STEP)
+        if function in found.called and found.is_step:
+            found.does.add(Does.LOOP_AROUND_CELL)  # It loops by calling itself.
+        if Does.LOOP_AROUND_MODEL in found.does and any(each.from_recurrent_call for each in results):
+            found.does.add(Does.LOOP_AROUND_CELL)  # It gives states or readouts, and not just a loss.
+
+        # Nothing else can use a test or a demo. A test's own arithmetic is what it expects of a cell.
+        if not results and function.name.startswith("test"):
+            found.does -= OWN
+        if not results and not function.parameters:
+            found.does.discard(Does.LOOP_AROUND_CELL)
+        return found
+
+    def _is_a_step(self, function: Definition, found: Findings, results: list[Flow]) -> bool:
+        is_gradient = max(found.slopes.values(), default=0) >= PRODUCTS_OF_A_CELL_S_GRADIENT
+        if is_gradient or any(map(flows.is_state, results)):
+            return True
+        if found.does:
+            return False
+        return _is_meant_as_a_cell(function, results) or (found.multiplies and self._has_recurrent_forward(function))
 
     def _has_recurrent_forward(self, backward: Definition) -> bool:
         if not GRADIENTS_WORD.search(backward.name):

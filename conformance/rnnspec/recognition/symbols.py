@@ -23,7 +23,7 @@ from rnnspec.loading.heartbeat import IMPORTING, Fatal, Heartbeat
 from rnnspec.loading.loader import Loaded, Loader
 from rnnspec.loading.setbacks import Setback
 from rnnspec.recognition import flows
-from rnnspec.recognition.reading import Does
+from rnnspec.recognition.findings import Does
 from rnnspec.recognition.recurrence import Recurrence, is_stub
 
 TOP_LEVEL = "<top level>"
@@ -78,13 +78,12 @@ class Symbol:
     @property
     def is_unwritten_cell(self) -> bool:
         """A stub that is named as a cell, and takes an input and a state."""
-        names = frozenset(self.parameters)
-        is_named = MENTIONS_A_CELL.search(self.name) and flows.has_a_cell_s_names(flows.Flow(names, names))
+        is_named = MENTIONS_A_CELL.search(self.name) and flows.include_input_and_state(self.parameters)
         return self.is_stub and bool(is_named or self.known)
 
 
 def _is_known_function(name: str, code: Any, definition: Definition | None) -> bool:
-    names, required = parameter_names(code) if code else (getattr(definition, "parameters", []), [])
+    names, required = parameter_names(code) if code else (definition.parameters if definition else [], [])
     if names[:2] == FULL_FORM:
         return name == "layer" or hasattr(code, "rnnspec") or not {"cell", *KEYWORDS}.isdisjoint(names)
     if conventions.by_name(name, required, names):
@@ -173,16 +172,23 @@ class _FileReader:
         bound = [name for statement in self.loaded.statements for name in sorted(statement.binds)]
         found = {name: self.symbol(name, written.get(name)) for name in dict.fromkeys([*bound, *written])}
         for passage in self.loaded.passages:
-            for name, text in sources.definitions_in(passage).items() if passage.problem else ():
-                if setback := self.loader.setbacks.at(self.namespace, name):
-                    earlier = found.get(name) or describe(name, None, None, self.recurrence)
-                    is_cell = bool(earlier.known or earlier.recurrent or MENTIONS_A_CELL.search(text))
-                    found[name] = Symbol(name, None, is_cell, setback=setback)
+            if passage.problem:
+                found |= self.unparsed(sources.definitions_in(passage), found)
         if loops := [module for module in modules if Does.LOOP in self.recurrence.findings(module).does]:
             why = Unloadable("A loop outside any function does recurrent arithmetic, and cannot be called.")
             found[TOP_LEVEL] = Symbol(TOP_LEVEL, None, True, tuple(loops), setback=Setback(why))
         if backends.is_backend(self.loaded.module) and not any(map(backends.is_backend, self.namespace.values())):
             found["backend"] = _backend("backend", self.loaded.module, None)
+        return found
+
+    def unparsed(self, texts: Mapping[str, str], earlier: Mapping[str, Symbol]) -> dict[str, Symbol]:
+        """The symbols whose latest definition is among these texts, which are not valid Python."""
+        found = {}
+        for name, text in texts.items():
+            if setback := self.loader.setbacks.at(self.namespace, name):
+                before = earlier.get(name) or describe(name, None, None, self.recurrence)
+                is_cell = bool(before.known or before.recurrent or MENTIONS_A_CELL.search(text))
+                found[name] = Symbol(name, None, is_cell, setback=setback)
         return found
 
     def is_imported(self, name: str) -> bool:
@@ -213,8 +219,8 @@ def in_file(path: Path, loader: Loader, start: Path) -> dict[str, Symbol]:
         imports = _import_lines(path, _with_forward(name, namespace), start)
         if name == "backend" and name not in vars(loaded.module):
             imports = (*_import_lines(path, ["prepare"], start), "backend = type('Backend', (), {'prepare': prepare})")
-        found[name] = replace(symbol, namespace=namespace, imports=imports + symbol.imports)
-        found[name] = replace(found[name], file=symbol.file or str(path))
+        file = symbol.file or str(path)
+        found[name] = replace(symbol, namespace=namespace, imports=imports + symbol.imports, file=file)
     return found
 
 
@@ -245,7 +251,8 @@ def _members(module: ModuleType, wanted: str | None) -> dict[str, Symbol]:
     found = {}
     for name in [wanted] if wanted else dict.fromkeys([*getattr(module, "__all__", ()), *own]):
         if hasattr(module, name) and (wanted or callable(getattr(module, name))):
-            symbol = describe(name, code := getattr(module, name), definition_of(code, namespace), recurrence)
+            code = getattr(module, name)
+            symbol = describe(name, code, definition_of(code, namespace), recurrence)
             imports = (f"from {dotted} import {', '.join(_with_forward(name, namespace))}", *symbol.imports)
             found[name] = replace(symbol, namespace=namespace, imports=imports)
     return found

@@ -8,19 +8,13 @@ from fnmatch import fnmatchcase
 from rnnspec.calling import conventions
 from rnnspec.calling.bindings import parameter_names
 from rnnspec.judging.results import Result
-from rnnspec.loading.definitions import Definition, Place
+from rnnspec.loading.definitions import Definition
+from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.symbols import Symbol
 from rnnspec.running.examination import Examination, Examined
 from rnnspec.standard.starters import adapter
 
 UNJUDGED = "It does recurrent arithmetic, and could not be judged."
-
-
-def _method_around(function: Definition) -> Definition:
-    """The method, or the top-level function, that a function is or is nested in."""
-    while function.parent and function.parent.parent and not function.parent.is_class:
-        function = function.parent
-    return function
 
 
 def _has_name_and_signature(symbol: Symbol) -> bool:
@@ -39,16 +33,20 @@ class Account:
 
     def results(self, wanted: str | None = None) -> list[Result]:
         """Of one symbol, or of all."""
-        if wanted:
-            name, _, method = wanted.partition(".")
-            symbol = self.symbols.get(name)
-            if not symbol or (method and not hasattr(symbol.code, method)):
-                nearest = "".join(
-                    f" Did you mean {each!r}?" for each in difflib.get_close_matches(name, self.symbols, 1)
-                )
-                return [self.examination.error(f"It defines no {wanted!r}.{nearest}", wanted)]
-            self._examine(symbol, named=True, method=method or None)
-            return self._settled() or [self.unjudged(self.examined[0], wanted)]
+        return self._results_of_one(wanted) if wanted else self._results_of_all()
+
+    def _results_of_one(self, wanted: str) -> list[Result]:
+        """`wanted` is as the user typed it: `name` or `Class.method`."""
+        name, _, method = wanted.partition(".")
+        symbol = self.symbols.get(name)
+        if not symbol or (method and not hasattr(symbol.code, method)):
+            nearest = difflib.get_close_matches(name, self.symbols, 1)
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+            return [self.examination.error(f"It defines no {wanted!r}.{hint}", wanted)]
+        self._examine(symbol, named=True, method=method or None)
+        return self._settled() or [self.unjudged(self.examined[0], wanted)]
+
+    def _results_of_all(self) -> list[Result]:
         for symbol in self.symbols.values():
             if (symbol.known or symbol.recurrent or symbol.is_unwritten_cell) and not self._is_ignored(symbol.name):
                 self._examine(symbol, named=False)
@@ -78,9 +76,9 @@ class Account:
         symbol = first.symbol
         if method or not first.subject or not isinstance(symbol.code, type):
             return
-        for name in dict.fromkeys(_method_around(each).name for each in symbol.recurrent):
-            places = {each.place for each in symbol.recurrent if _method_around(each).name == name}
-            if places - self._ran() and not self._is_ignored(f"{symbol.name}.{name}"):
+        for name in dict.fromkeys(method_around(each).name for each in symbol.recurrent):
+            further = Examined(symbol, name)
+            if self._missed(further) and not self._is_ignored(further.name):
                 self.examined.append(self.examination.examine(symbol, named, name))
 
     def _is_another_variant(self, symbol: Symbol) -> bool:
@@ -91,44 +89,45 @@ class Account:
         subject = freely.examine(symbol, named=False).subject
         return subject is not None and subject.variant.name != asked.variant
 
-    def _ran(self) -> set[Place]:
-        return {place for each in self.examined for place in each.ran}
+    def _missed(self, examined: Examined) -> list[Definition]:
+        """The functions that it answers for, and that have run in nothing that was judged."""
+        symbol = examined.symbol
+        return [each for each in examined.owed if not any(other.has_run(each, symbol) for other in self.examined)]
 
     def _is_only_a_part(self, examined: Examined) -> bool:
         """A helper that does part of a step is no cell, so it is not wrong when the whole step is right."""
-        inside = any(examined.own <= other.ran for other in self.examined if other.passes and other is not examined)
-        may_be_part = examined.is_plainly_wrong and bool(examined.own) and not _has_name_and_signature(examined.symbol)
-        return inside and may_be_part
+        if not examined.is_plainly_wrong or not examined.own or _has_name_and_signature(examined.symbol):
+            return False
+        used = [each for each in examined.owed if each.place in examined.ran]
+        return any(
+            examined.own <= whole.ran and all(whole.has_run(each, examined.symbol) for each in used)
+            for whole in self.examined
+            if whole.passes and whole is not examined
+        )
 
     def kept(self) -> Iterator[tuple[Examined, list[Result]]]:
         """Each that gets results, with them."""
-        accounted = self._ran()
+        reported: set[tuple[Definition | None, str | None]] = set()  # Two names may stand for one function.
         for examined in self.examined:
-            symbol = examined.symbol
-            method = examined.name.partition(".")[2]
-            owed = [each for each in symbol.recurrent if method in ("", _method_around(each).name)]
-            if examined.results and self._is_only_a_part(examined):
-                continue
-            results = list(examined.results)
-            if examined.results and (method or not isinstance(symbol.code, type)):
-                for nested in (each for each in owed if each.place not in accounted):
-                    results.append(self.unjudged(examined, f"{examined.name}.{nested.name}", nested))
-            elif not examined.results and symbol.is_unwritten_cell:
-                results = [
-                    replace(
-                        self.unjudged(examined, examined.name),
-                        verdict="unfinished",
-                        message="It is a stub.",
-                        marked=True,
-                        observed=(),
-                        adapter=None,
-                    )
-                ]
-            elif not examined.results and (missed := [each for each in owed if each.place not in accounted]):
-                results = [self.unjudged(examined, examined.name, missed[0] if method else None)]
-                accounted |= {each.place for each in missed}
-            if results:
-                yield examined, results
+            missed, code = self._missed(examined), (examined.symbol.definition, examined.method)
+            if examined.results:
+                if not self._is_only_a_part(examined):
+                    yield examined, examined.results + self._nested(examined, missed)
+            elif examined.symbol.is_unwritten_cell:
+                yield examined, [self._stub(examined)]
+            elif missed and code not in reported:
+                reported.add(code)
+                yield examined, [self.unjudged(examined, examined.name, missed[0] if examined.method else None)]
+
+    def _nested(self, examined: Examined, missed: list[Definition]) -> list[Result]:
+        """Of the functions inside a judged one that never ran. A class's other methods are examined by themselves."""
+        if isinstance(examined.symbol.code, type) and not examined.method:
+            return []
+        return [self.unjudged(examined, f"{examined.name}.{each.name}", each) for each in missed]
+
+    def _stub(self, examined: Examined) -> Result:
+        result = self.examination.error("It is a stub.", examined.name, "unfinished")
+        return replace(result, file=examined.symbol.file, line=examined.symbol.line)
 
     def _settled(self) -> list[Result]:
         results = [result for _, found in self.kept() for result in found]
@@ -138,14 +137,13 @@ class Account:
     def unjudged(self, examined: Examined, name: str, function: Definition | None = None) -> Result:
         symbol = examined.symbol
         seen = examined.seen or "It did not run in any call that was judged."
-        message = f"{UNJUDGED if symbol.recurrent else 'It was not recognised as a recurrent cell.'}"
+        message = UNJUDGED if symbol.recurrent else "It was not recognised as a recurrent cell."
         line = function.place[1] if function and symbol.line else symbol.line
+        starter = None if function or examined.method else self._adapter(name)
         blank = self.examination.error(message, name)
-        return replace(blank, observed=(seen,), adapter=self._adapter(name), file=symbol.file, line=line, marked=False)
+        return replace(blank, observed=(seen,), adapter=starter, file=symbol.file, line=line, marked=False)
 
-    def _adapter(self, name: str) -> str | None:
-        if "." in name:
-            return None
+    def _adapter(self, name: str) -> str:
         cell = next((f"{cell}-cell" for cell in ("lstm", "gru") if cell in name.lower()), "two-bias-cell")
         guess = "cell-backward" if conventions.forward_names(name) else cell
         return adapter(self.examination.settings.variant or guess, name)
@@ -155,4 +153,5 @@ class Account:
         seen = [f"{each.name}: {each.seen}" for each in self.examined[:3]]
         seen += [f"Left out: {', '.join(self.left_out)}."] if self.left_out else []
         blank = self.examination.error(f"Nothing in it was recognised as {asked or 'a recurrent cell'}.")
-        return replace(blank, observed=tuple(seen), adapter=self._adapter(next((e.name for e in self.examined), "")))
+        first = self.examined[0].symbol.name if self.examined else ""
+        return replace(blank, observed=tuple(seen), adapter=self._adapter(first))

@@ -15,13 +15,18 @@ from rnnspec.standard.case import Case
 class Coverage:
     ran: dict[CodeType, dict[str, Any]] = field(default_factory=dict)
     """With each one's globals."""
+    classes: set[type] = field(default_factory=set)
+    """Of the first argument of each call, which for a method is its instance."""
 
     @property
     def places(self) -> set[Place]:
         return set(map(place_of, self.ran))
 
     def _note(self, frame: FrameType, event: str, argument: Any) -> None:
-        self.ran[frame.f_code] = frame.f_globals
+        code = frame.f_code
+        self.ran[code] = frame.f_globals
+        if code.co_argcount:
+            self.classes.add(type(frame.f_locals.get(code.co_varnames[0])))
 
     def watch(self, subject: Subject) -> None:
         """Tracing is slow, so only the first call of each kind is traced."""

@@ -16,13 +16,14 @@ from rnnspec.diagnosis.verdicts import judge
 from rnnspec.judging.results import Result, RuleResult
 from rnnspec.judging.settings import Settings
 from rnnspec.loading import guard
-from rnnspec.loading.definitions import Place
+from rnnspec.loading.definitions import Definition, Place
 from rnnspec.loading.errors import Unloadable, exception_text, missing_package
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.randomness import seeded
 from rnnspec.loading.setbacks import Setback, Setbacks
 from rnnspec.recognition import Candidate, Unrecognised, instances, recognise
 from rnnspec.recognition.candidates import Fit, fit_of
+from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.recurrence import Recurrence
 from rnnspec.recognition.symbols import Symbol
 from rnnspec.running.coverage import Coverage
@@ -53,7 +54,7 @@ class Examined:
     """What came of a function, a class, or one method of a class."""
 
     symbol: Symbol
-    name: str
+    method: str | None = None
     results: list[Result] = field(default_factory=list)
     subject: Subject | None = None
     seen: str = ""
@@ -61,8 +62,26 @@ class Examined:
     own: set[Place] = field(default_factory=set)
     """The function or method that was called."""
     ran: set[Place] = field(default_factory=set)
+    classes: set[type] = field(default_factory=set)
+    """Those whose instances ran."""
     is_plainly_wrong: bool = False
     """It does not give the formula even on ordinary input."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.symbol.name}.{self.method}" if self.method else self.symbol.name
+
+    @property
+    def owed(self) -> list[Definition]:
+        """The recurrent functions that it answers for."""
+        return [each for each in self.symbol.recurrent if self.method in (None, method_around(each).name)]
+
+    def has_run(self, function: Definition, symbol: Symbol) -> bool:
+        """Whether a function of a symbol ran here. An inherited method may compute something else in each class."""
+        is_inherited = bool(symbol.definition and function not in symbol.definition.descendants())
+        if is_inherited and symbol is not self.symbol and not any(symbol.code in each.__mro__ for each in self.classes):
+            return False
+        return function.place in self.ran
 
     @property
     def passes(self) -> bool:
@@ -101,11 +120,11 @@ class Examination:
 
     def examine(self, symbol: Symbol, named: bool, method: str | None = None, like: Binding | None = None) -> Examined:
         """`named` is whether the user chose it. `like` is a solution's binding."""
-        examined = Examined(symbol, f"{symbol.name}.{method}" if method else symbol.name)
+        examined = Examined(symbol, method)
         self.obstacle, self.heartbeat.raised = symbol.setback, self._hear
         try:
             with quietly(), seeded(self.settings.seed), guard.vouching(named or symbol.known):
-                self._examine(examined, named, method, like)
+                self._examine(examined, named, like)
         except Unloadable as error:
             self.obstacle = self.obstacle or Setback(error)
         except Unrecognised as error:
@@ -116,11 +135,11 @@ class Examination:
             examined.results = [self.error(f"rnnspec itself failed on this symbol. Please report it.\n{trace}")]
         if self.obstacle:
             self._give_up(examined, self.obstacle)
-        examined.results = [self._placed(result, examined, method) for result in examined.results]
+        examined.results = [self._placed(result, examined) for result in examined.results]
         return examined
 
-    def _examine(self, examined: Examined, named: bool, method: str | None, like: Binding | None) -> None:
-        symbol, coverage = examined.symbol, Coverage()
+    def _examine(self, examined: Examined, named: bool, like: Binding | None) -> None:
+        symbol, method, coverage = examined.symbol, examined.method, Coverage()
         if symbol.setback:
             return
         self.heartbeat.begin(f"recognising {examined.name}")
@@ -144,6 +163,7 @@ class Examination:
             self.obstacle = None
         self.obstacle = self.setbacks.behind(coverage.ran, symbol.code) or self.obstacle
         self._note_what_ran(examined, coverage.places)
+        examined.classes = coverage.classes
         if is_instance:
             uncovered = ("this instance's own weights",)
             examined.results = [replace(each, uncovered=each.uncovered + uncovered) for each in examined.results]
@@ -181,8 +201,8 @@ class Examination:
         examined.results, examined.is_plainly_wrong = [replace(result, variant=variant)], False
         examined.own = examined.ran = {each.place for each in examined.symbol.recurrent}
 
-    def _placed(self, result: Result, examined: Examined, method: str | None) -> Result:
-        symbol = examined.symbol
+    def _placed(self, result: Result, examined: Examined) -> Result:
+        symbol, method = examined.symbol, examined.method
         member = symbol.definition.members.get(method) if method and symbol.definition else None
         line = member.place[1] if member and symbol.line else symbol.line
         name = examined.name if method or not result.symbol else result.symbol

@@ -6,6 +6,8 @@ import torch
 from torch import nn
 
 import rnnspec
+from rnnspec.loading.definitions import module_at
+from rnnspec.recognition.recurrence import Recurrence
 from workspace import RIGHT, WRONG
 
 HEAD = """
@@ -92,7 +94,101 @@ class Base:
 def relu_cell(x, prev_h, Wx, Wh, b): return np.maximum(x @ Wx + prev_h @ Wh + b, 0)""", {"relu_cell": "error"}),
     "no rounding under another name": ("""
 def mine(x, h_prev, Wxh, Whh, bh): return np.tanh(np.dot(x, Wxh) + np.dot(h_prev, Whh) + bh)""", {"mine": "pass"}),
+    "a cell that is built from helpers": ("""
+def gate(x, h, W, U, b): return sigmoid(x @ W + h @ U + b)
+def gru(x, h, Wz, Uz, bz, Wr, Ur, br, Wn, Un, bn):
+    z, r = gate(x, h, Wz, Uz, bz), gate(x, h, Wr, Ur, br)
+    return (1 - z) * step(x, r * h, Wn, Un, bn) + z * h""", {"gru": "pass"}),
+    "a scan of the user's own": ("""
+def scan(f, h, xs): return np.stack([h := f(h, x) for x in xs])
+def run(xs, h0, W, U, b): return scan(lambda h, x: step(x, h, W, U, b), h0, xs)""", {"run": "pass"}),
+    "subclasses that change what an inherited method computes": ("""
+class RNN:
+    def __init__(self, input_size, hidden_size):
+        self.W, self.U, self.b = np.ones((input_size, hidden_size)), np.eye(hidden_size), np.zeros(hidden_size)
+    def squash(self, z): return np.tanh(z)
+    def bias(self): return self.b
+    def forward(self, x, h): return self.squash(x @ self.W + h @ self.U + self.bias())
+class Negated(RNN):
+    def bias(self): return -self.b
+class Odd(RNN):
+    def squash(self, z): return np.sin(z) ** 3""", {"RNN": "pass", "Negated": "fail", "Odd": "error"}),
 }  # fmt: skip
+
+RECURRENT = {
+    "recursion": "def f(xs, h): return f(xs[1:], step(xs[0], h, W, U, b)) if xs else h",
+    "a map": "def f(xs, h): return list(map(lambda x: step(x, h, W, U, b), xs))",
+    "a loop around a wrapper": "def g(x, h): return step(x, h, W, U, b)\ndef f(xs, h): return [g(x, h) for x in xs]",
+    "a loop around a base's method": CLASS + """
+class f(RNN):
+    def advance(self, xs, h): return [super().advance(x, h) for x in xs]""",
+    "a leaky cell": "def f(x, h): return 0.9 * h + 0.1 * step(x, h, W, U, b)",
+    "a cell of one unit": "def f(x, h, w, u): return np.tanh(w * x + u * h)",
+    "a global state": "def f(x):\n    global h\n    h = np.tanh(x @ W + h @ U)",
+    "an output argument": "def f(x, h, new): np.tanh(x @ W + h @ U, out=new)",
+    "another name for self": """
+class Affine:
+    def __call__(me, v): return v @ me.W
+class f:
+    def __init__(me): me.p, me.q = Affine(), Affine()
+    def go(me, x, h): return np.tanh(me.p(x) + me.q(h))""",
+    "sampling": """
+def f(x, h, n):
+    labels = []
+    for _ in range(n):
+        h = np.tanh(x @ W + h @ U)
+        labels.append(np.argmax(h @ V))
+    return labels""",
+    "a layer in chunks": """
+def f(model, chunks, h):
+    ys = []
+    for chunk in chunks:
+        y, h = model(chunk, h)
+        ys.append(y)
+    return ys""",
+}  # fmt: skip
+NOT_RECURRENT = {
+    "training that keeps a state between batches": """
+def f(model, batches, criterion, h):
+    total = 0
+    for x, y in batches:
+        out, h = model(x, h)
+        total += criterion(out, y)
+    return total""",
+    "a numerical gradient": """
+def f(x, h, W, U, b, slopes):
+    for i in range(len(b)):
+        b[i] += 1e-6
+        slopes[i] = step(x, h, W, U, b).sum()
+    return slopes""",
+    "training two dense layers": """
+def f(X, y, W1, W2):
+    h = np.tanh(X @ W1)
+    out = np.tanh(h @ W2)
+    d2 = (out - y) * (1 - out**2)
+    d1 = d2 @ W2.T * (1 - h**2)
+    return X.T @ d1, h.T @ d2""",
+    "a test with its own arithmetic": """
+class f:
+    def test_two_steps(self, h=0):
+        for x in xs: h = np.tanh(x @ W + h @ U)
+        assert h.shape == (1, 2)""",
+    "many predictions": "def g(x, h): return step(x, h, W, U, b) @ V\ndef f(xs, h): return [g(x, h) for x in xs]",
+    "an optimiser's state": """
+def f(batches, weights, state):
+    for batch in batches: weights, state = opt_step(weights, state, batch)
+    return weights""",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", RECURRENT | NOT_RECURRENT)
+def test_what_is_read_as_recurrent(name, tmp_path):
+    path = tmp_path / "read.py"
+    path.write_text(HEAD + (RECURRENT | NOT_RECURRENT)[name])
+    namespace = {}
+    exec(compile(path.read_text(), path, "exec"), namespace)
+    definition = module_at(str(path), namespace).children[-1]
+    assert bool(Recurrence().recurrent_in(definition)) == (name in RECURRENT)
 
 
 @pytest.fixture(scope="module")
@@ -190,6 +286,32 @@ def test_an_instance_is_checked_with_its_own_configuration_or_refused(instance, 
     report = rnnspec.check(instance, profile="quick")
     assert [result.verdict for result in report.results] == [verdict]
     assert says in str(report)
+
+
+class Configured:
+    def __init__(self, input_size, hidden_size):
+        self.W, self.U = np.ones((input_size, hidden_size)), np.eye(hidden_size)
+        self.config, self._act, self.mask = {"gain": 1, "rate": 0.1}, np.tanh, None
+        self.calls, self.last = 0, None
+
+    def forward(self, x, h):
+        self.calls += 1
+        self.last = self._act(self.config["gain"] * (x @ self.W + h @ self.U))
+        return self.last if self.mask is None else self.last * self.mask
+
+
+@pytest.mark.parametrize(
+    ("attributes", "says"),
+    [
+        ({"config": {"gain": 2, "rate": 0.1}}, "differs in config.gain"),
+        ({"config": {"gain": np.float32(2), "rate": 0.1}}, "differs in config.gain"),
+        ({"_act": np.sin}, "differs in _act"),
+        ({"mask": np.array([1, 0, 1])}, "differs in mask"),
+        ({"config": {"gain": 1, "rate": 9}, "calls": 5, "last": np.ones(3)}, "PASS"),
+    ],
+)
+def test_an_instance_is_refused_only_for_a_setting_that_its_cell_reads(attributes, says):
+    assert says in str(rnnspec.check(changed(Configured(2, 3), **attributes), profile="quick"))
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")

@@ -173,6 +173,7 @@ class f:
     def test_two_steps(self, h=0):
         for x in xs: h = np.tanh(x @ W + h @ U)
         assert h.shape == (1, 2)""",
+    "two loops in one comprehension": "def f(rows): return [each for row in rows for each in row]",
     "many predictions": "def g(x, h): return step(x, h, W, U, b) @ V\ndef f(xs, h): return [g(x, h) for x in xs]",
     "an optimiser's state": """
 def f(batches, weights, state):

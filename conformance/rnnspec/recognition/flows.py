@@ -24,7 +24,7 @@ INPUT = re.compile(r"x_?(t|s|\d|seq|in)?|(.*_)?(inputs?|inp|tokens?|ix|char|word
 WEIGHT = re.compile(r"[wuvb](_.*|.{0,3})|.*(weight|kernel|bias|size|dim).*")
 MATRIX = re.compile(r"[wu](_.*|.{0,3})|.*(weight|kernel).*")
 Loop = int
-"""A loop, by the id of its node."""
+"""A loop, by the id of a node of its own."""
 Carried = frozenset[tuple[Loop, str]]
 """Variables that keep their values from one round of a loop to the next, each with that loop."""
 

@@ -114,7 +114,8 @@ class Reader:
 
     def loop(self, node: ast.AST, target: ast.expr | None, items: ast.expr | None, body: Callable[[], None]) -> None:
         """Reads one round. A variable is a state if it is fed back into itself, with a new input or by a cell."""
-        loop, changed = id(node), _changed_in(node)
+        loop = id(target or node)  # One comprehension may hold several loops.
+        changed = _changed_in(node)
         for name in changed:
             old = self.variables.get(name) or flows.named(name)
             # With no variable of its own, a loop counts its rounds in one of these.

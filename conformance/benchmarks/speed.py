@@ -1,10 +1,13 @@
 """Times rnnspec against the plain suite, and each variant through each interface. Whole processes, best of a few.
 
-python conformance/benchmarks/speed.py [plain] [memory] [interfaces]
+python conformance/benchmarks/speed.py [plain] [memory] [interfaces] [--cpu]
+
+--cpu counts the processor time of all processes in place of the time that passes. Use it on a busy machine.
 """
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -26,17 +29,25 @@ CELLS = {
 CHECK = [sys.executable, "-m", "rnnspec", "check"]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "_hypothesis_pytestplugin"]
 # CI=true would give the plain suite Hypothesis's settings for CI in place of its defaults.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "CI"}
+# Without bytecode, which an installed package has, both sides would compile their sources on every run.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("CI", "PYTHONDONTWRITEBYTECODE")}
 # Whatever other plugins are installed would be charged to pytest.
 ENVIRONMENT["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
 
+def clock():
+    if "--cpu" not in sys.argv:
+        return time.perf_counter()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def seconds(words, folder, status=0):
     shutil.rmtree(folder / ".hypothesis" / "examples", ignore_errors=True)
-    started = time.perf_counter()
+    started = clock()
     ran = subprocess.run(words, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
     assert ran.returncode == status, ran.stdout + ran.stderr
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def cases(folder):
@@ -101,8 +112,8 @@ def interfaces(folder):
 
 
 if __name__ == "__main__":
-    for part in (plain, memory, interfaces):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as name:
-                part(Path(name))
-            print()
+    parts = (plain, memory, interfaces)
+    for part in [each for each in parts if each.__name__ in sys.argv] or parts:
+        with tempfile.TemporaryDirectory() as name:
+            part(Path(name))
+        print()

@@ -83,7 +83,13 @@ def test_each_near_miss_on_a_page_changes_the_result(name):
 
 def test_cases_do_not_depend_on_what_is_imported(tmp_path):
     (tmp_path / "constants.py").write_text("\n".join(f"n{at} = {at * 977}" for at in range(300)))
-    code = "{}from rnnspec.cases.recipes import recipes; print(recipes(3, 24))"
+    code = (
+        "{}import rnnspec; calls = []\n"
+        "def rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):\n"
+        "    calls.append((x.shape, h_prev.shape, float(x.sum())))\n"
+        "    return __import__('numpy').tanh(x @ weight_ih.T + bias_ih + h_prev @ weight_hh + bias_hh)\n"
+        "print(rnnspec.check(rnn_cell_forward), calls)"
+    )
     printed = {
         subprocess.run([sys.executable, "-c", code.format(first)], cwd=tmp_path, capture_output=True, check=True).stdout
         for first in ("", "import constants;")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import Array
+from rnnspec.cases.recipes import Recipe
 from rnnspec.standard.case import Case
 
 
@@ -27,3 +28,5 @@ class Broken(Exception):
     """The argument that the call changed."""
     gave_others: bool = False
     """One output is None, and others are not."""
+    recipe: Recipe | None = None
+    """What makes cases like the one that failed, where a rule found it."""

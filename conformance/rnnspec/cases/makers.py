@@ -1,7 +1,8 @@
 """Makes cases that a subject can take, from a variant's shape table."""
 
+import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import Array, Precision
 from rnnspec.cases.abilities import Interface
-from rnnspec.cases.recipes import Recipe, recipes
+from rnnspec.cases.recipes import Example
 from rnnspec.cases.regimes import Random, Regime, fill
 from rnnspec.standard.case import SIZES, Case, Sizes, shape_of
 from rnnspec.standard.options import GATES, Options
@@ -17,6 +18,7 @@ from rnnspec.standard.pages import Operand
 
 Item = TypeVar("Item")
 LADDER = (2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
+EQUAL, ONES = dict.fromkeys(SIZES, 3), dict.fromkeys(SIZES, 1)
 NUMBERS_A_CASE = 30_000
 
 
@@ -30,6 +32,8 @@ class CaseMaker:
     """Make all sizes equal, for code that runs on nothing else."""
     supported: list[str] = field(default_factory=list)
     """The options that the subject has passed so far."""
+    stream: int = field(init=False)
+    """The seed of the present purpose."""
     random: Random = field(init=False)
 
     def __post_init__(self) -> None:
@@ -37,7 +41,8 @@ class CaseMaker:
 
     def start(self, purpose: str) -> None:
         """Each purpose has its own stream, so that its cases do not depend on what ran before."""
-        self.random = np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+        self.stream = self.seed * 2**32 + zlib.crc32(purpose.encode())
+        self.random = np.random.default_rng(self.stream)
 
     @property
     def sparing(self) -> bool:
@@ -53,20 +58,42 @@ class CaseMaker:
 
     def some(self, items: Sequence[Item], few: int = 1) -> Sequence[Item]:
         """All of `items`; the first `few` if shapes are costly; a third or so for a quick check."""
-        return items[:few] if self.sparing else items[: max(few, len(items) // 3)] if self.quick else items
-
-    def distinct(self) -> dict[str, int]:
-        """Small sizes, all different, none of them 1."""
         if self.sparing:
-            return {**SIZES, "N": 6}
-        return dict(zip("TNDHO", self.random.permutation([2, 3, 4, 5, 6]).tolist()))
+            return items[:few]
+        return items[: max(few, len(items) // 3)] if self.quick else items
+
+    def draws(self, usual: int) -> int:
+        """How many examples Hypothesis may draw. Its first is always the simplest, which is of no use alone."""
+        count = usual // 3 if self.quick else usual
+        return 0 if self.sparing or count == 1 else count
 
     def one_size_at_1(self) -> list[Sizes]:
         return [{size: 1} for size in self.subject.variant.largest]
 
-    def drawn(self, count: int) -> Iterator[tuple[dict[str, int], Recipe]]:
-        for recipe in self.some(recipes(self.seed, 24)[1 : count + 1]):
-            yield dict(zip("TNDHO", recipe.sizes)), recipe
+    def ladder(self, size: str, above: int, below: int) -> list[int]:
+        """Values on both sides of the powers of two, and last the largest."""
+        largest = self.largest(size)
+        rungs = [rung for rung in LADDER if above < rung < below and self.smallest(size) <= rung < largest]
+        if self.sparing:
+            rungs = []
+        elif self.quick:
+            rungs = [rung for rung in rungs if rung in (16, 33)]
+        elif self.subject.abilities.external:
+            rungs = [rung for rung in rungs if rung <= 65 or rung == 128]
+        return [*rungs, largest]
+
+    def made(self, example: Example) -> Case:
+        """The same example always gives the same case."""
+        if isinstance(example, Case):
+            return example
+        self.random = np.random.default_rng([example.seed, *example.sizes.values()])
+        case = self.case(example.regimes, example.calls, example.sizes, example.part, **example.options)
+        if example.filler is not None:
+            case = padded(case, "input", example.filler)
+        if example.loss_on:
+            others = [name for name in case.named("upstream") if name != example.loss_on]
+            case = case.changed({name: np.zeros_like(case.arrays[name]) for name in others})
+        return case
 
     def case(
         self, regimes: Sequence[Regime], calls: int, sizes: Sizes | None = None, part: str = "", **options: Any
@@ -75,17 +102,28 @@ class CaseMaker:
         subject = self.subject
         chosen = replace(subject.options, **options)
         operands = subject.variant.inputs(chosen, [*subject.abilities.parts, part])
-        sizes = self._allowed(operands, {**self.distinct(), **(sizes or {})})
+        sizes = self._allowed(operands, {**self._distinct(), **(sizes or {})})
         if chosen.lengths is not None:
             chosen = replace(chosen, lengths=self._lengths(sizes))
-        numbers = sum(int(np.prod(shape_of(operand, sizes, chosen))) for operand in operands)
-        effort = numbers * len(regimes) * sizes.get("T", 1) ** 0.5 * (4 if subject.abilities.external else 1)
-        calls = max(1, min(calls // 2 if self.quick else calls, int(NUMBERS_A_CASE / effort)))
-        filled = [fill(operands, sizes, chosen, regime, calls, self.precision, self.random) for regime in regimes]
-        arrays = {name: np.concatenate([each[name] for each in filled]) for name in filled[0]}
+        numbers = sum(math.prod(shape_of(operand, sizes, chosen)) for operand in operands)
+        calls = self._affordable(calls, numbers * len(regimes) * sizes.get("T", 1) ** 0.5)
+        arrays = fill(operands, sizes, chosen, regimes, calls, self.precision, self.random)
         for operand in operands:
             self._clear(operand, arrays[operand.name], chosen)
-        return Case(operands, sizes, chosen, arrays)
+        case = Case(operands, sizes, chosen, arrays)
+        # Unless padded outputs are zero, a loss has no business with them.
+        return case if chosen.padding == "zero" else padded(case, "upstream", 0)
+
+    def _affordable(self, calls: int, effort: float) -> int:
+        budget = NUMBERS_A_CASE / 4 if self.subject.abilities.external else NUMBERS_A_CASE
+        wanted = calls // 2 if self.quick else calls
+        return max(1, min(wanted, int(budget / effort)))
+
+    def _distinct(self) -> dict[str, int]:
+        """Small sizes, all different, none of them 1."""
+        if self.sparing:
+            return {**SIZES, "N": 6}
+        return dict(zip(SIZES, self.random.permutation([2, 3, 4, 5, 6]).tolist()))
 
     def _allowed(self, operands: Sequence[Operand], sizes: Sizes) -> dict[str, int]:
         letters = "".join(axis for operand in operands for axis in operand.shape)
@@ -109,3 +147,12 @@ class CaseMaker:
                 for gate, block in zip(GATES[options.cell], blocks):
                     if not gates or gate in gates:
                         block[:] = 0
+
+
+def padded(case: Case, role: str, filler: float) -> Case:
+    """With `filler` past each row's length, in the sequences that have this role."""
+    if not case.options.lengths:
+        return case
+    past_the_end = np.arange(case.sizes["T"])[:, None, None] >= np.array(case.options.lengths)[:, None]
+    names = [operand.name for operand in case.operands if operand.role == role and operand.shape[0] == "T"]
+    return case.changed({name: np.where(past_the_end, filler, case.arrays[name]) for name in names})

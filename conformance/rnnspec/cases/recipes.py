@@ -1,41 +1,32 @@
-"""The Hypothesis strategy behind the generated cases: it draws sizes and choices, and NumPy fills in the numbers."""
+"""A recipe is one example to Hypothesis, and a batch of cases once NumPy has filled in its numbers."""
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-import hypothesis
-from hypothesis import strategies as st
+from rnnspec.cases.regimes import Regime
+from rnnspec.standard.case import Case, Sizes
+
+Changes = Mapping[str, Any]
+"""The fields of `Options` that differ from the subject's own."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    sizes: tuple[int, ...]
-    """One for each size in a variant's table, from 1 to 8."""
-    choices: int
-    """Bits that choose among options."""
+    regimes: tuple[Regime, ...] = field(hash=False)
+    calls: int
+    """For each regime."""
+    sizes: Sizes = field(default_factory=dict, hash=False)
+    """Those that are left out are small, all different, and none of them 1."""
+    options: Changes = field(default_factory=dict, hash=False)
+    part: str = ""
+    """A part of the variant to ask for, besides those that the subject always has."""
+    loss_on: str | None = None
+    """The one upstream gradient that is not zero, if there is only one."""
+    filler: float | None = None
+    """What stands in the input past a row's length, in place of ordinary numbers."""
+    seed: int = 0
 
 
-def _number(bits: int) -> st.SearchStrategy[int]:
-    # Hypothesis mixes constants from imported modules into every kind of draw but booleans.
-    return st.tuples(*[st.booleans()] * bits).map(lambda drawn: sum(bit << at for at, bit in enumerate(drawn)))
-
-
-@cache
-def recipes(seed: int, count: int) -> list[Recipe]:
-    drawn: list[Recipe] = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        hypothesis.settings.get_profile("default"),
-        max_examples=count,
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(_number(15), _number(12))
-    def draw(sizes: int, choices: int) -> None:
-        drawn.append(Recipe(tuple(1 + (sizes >> at & 7) for at in range(0, 15, 3)), choices))
-
-    draw()
-    return drawn
+Example = Recipe | Case
+"""A case that a page publishes has its numbers already."""

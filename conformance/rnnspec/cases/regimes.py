@@ -1,6 +1,6 @@
 """Fills a variant's arrays with numbers of a chosen kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,9 +97,10 @@ def _up_and_down(values: Array, operand: Operand, random: Random) -> Array:
 
 ORDINARY = Regime()
 SPARSE = Regime(per_unit=2)
+LARGE = Regime(weights=3, recurrent=2, bias=2, memory=6)
 VARIED = (
     ORDINARY,
-    Regime(weights=3, recurrent=2, bias=2, memory=6),
+    LARGE,
     Regime(input=1e-2, state=1e-2, memory=1e-2, bias=1e-3, spread=1e3),
     SPARSE,
     Regime(pattern=_some_zeros),
@@ -133,31 +134,36 @@ UPSTREAM = (Regime(upstream=0), Regime(upstream=1e-6), Regime(upstream=1e4, spre
 
 
 def fill(
-    operands: tuple[Operand, ...],
+    operands: Sequence[Operand],
     sizes: Sizes,
     options: Options,
-    regime: Regime,
+    regimes: Sequence[Regime],
     calls: int,
     precision: Precision,
     random: Random,
 ) -> dict[str, Array]:
+    """For each operand, `calls` arrays of the first regime, then as many of the second, and so on."""
     joined = all(operand.role != "recurrent" for operand in operands)
     by_column = any(operand.role == "weights" and operand.shape[0] == "D" for operand in operands)
     arrays = {}
     for operand in operands:
         shape = shape_of(operand, sizes, options)
-        scale = getattr(regime, "input" if joined and operand.role == "state" else operand.role)
-        values = random.uniform(-1, 1, (calls, *shape))
-        if regime.spread > 1 and scale != getattr(ORDINARY, operand.role):
-            values /= regime.spread ** random.random((calls,) + (1,) * len(shape))
-        if operand.role in ("weights", "recurrent", "readout") and len(shape) == 2:
-            _thin(values.swapaxes(1, 2) if by_column else values, regime.per_unit, random)
-        values *= min(scale, precision.largest / 256)
-        if operand.role == "recurrent" and regime.diagonal:
-            values += regime.diagonal * np.resize(np.eye(shape[1]), shape)
-        if regime.pattern:
-            values = regime.pattern(values, operand, random)
-        arrays[operand.name] = precision.round(values)
+        # A state that is joined to the input meets the same matrix, and so is scaled as the input is.
+        role = "input" if joined and operand.role == "state" else operand.role
+        is_matrix = role in ("weights", "recurrent", "readout") and len(shape) == 2
+        blocks = random.uniform(-1, 1, (len(regimes), calls, *shape))
+        for regime, values in zip(regimes, blocks):
+            scale = getattr(regime, role)
+            if regime.spread > 1 and scale != getattr(ORDINARY, operand.role):
+                values /= regime.spread ** random.random((calls,) + (1,) * len(shape))
+            if is_matrix:
+                _thin(values.swapaxes(1, 2) if by_column else values, regime.per_unit, random)
+            values *= min(scale, precision.largest / 256)
+            if role == "recurrent" and regime.diagonal:
+                values += regime.diagonal * np.resize(np.eye(shape[1]), shape)
+            if regime.pattern:
+                values[:] = regime.pattern(values, operand, random)
+        arrays[operand.name] = precision.round(blocks.reshape(-1, *shape))
     return arrays
 
 

@@ -1,6 +1,7 @@
 """Makes a failing case small and its numbers simple, so that a person can check it by hand.
 
-It works on the arrays themselves, since they are filled by NumPy and so are out of Hypothesis's sight.
+Hypothesis shrinks the recipe: its options, and its sizes in coarse steps. The numbers are filled in by NumPy and so are
+out of its sight. They are shrunk here, which includes dropping the rows, steps and units that play no part.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,13 +13,17 @@ import numpy as np
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.recipes import Example, Recipe
+from rnnspec.cases.search import search
+from rnnspec.cases.strategies import Plan, no_larger_than
 from rnnspec.standard.case import Case
-from rnnspec.standard.options import Options
 
 ATTEMPTS = 400
 NUMBERS = 4_000_000
 NEW_SHAPES = 6
 """For a subject that compiles each one."""
+DRAWS, CALLS = 30, 4
+"""How many smaller recipes Hypothesis may draw in search of one that fails, and the calls in each."""
 
 
 class _Spent(Exception):
@@ -31,39 +36,54 @@ class _Shrinker:
         self.attempts, self.shapes = ATTEMPTS, NEW_SHAPES
         self.numbers = NUMBERS // (4 if maker.subject.abilities.external else 1)
 
-    def accepts(self, case: Case) -> bool:
+    def _fails_alike(self, case: Case) -> Broken | None:
         self.attempts -= 1
-        self.numbers -= case.elements + 200 * case.sizes.get("T", 1)
+        self.numbers -= len(case) * (case.elements + 200 * case.sizes.get("T", 1))
         if self.attempts < 0 or self.numbers < 0:
             raise _Spent
         if self.maker.sparing and (case.sizes, case.options) != (self.case.sizes, self.case.options):
             self.shapes -= 1
             if self.shapes < 0:
-                return False
+                return None
         try:
             self.holds(case)
         except Broken as broken:
             if broken.kind == "fatal":
+                self.attempts = 0
                 raise _Spent from None
             if (broken.kind, type(broken.error)) == (self.broken.kind, type(self.broken.error)):
-                self.case, self.broken = case, broken
-                return True
-        return False
+                return broken
+        return None
 
-    def options(self) -> None:
-        base = self.maker.subject.options
-        for name in self.case.options.differences(base):
-            if name != "lengths" or not np.isnan(self.case.arrays["x"]).any():
-                self._with(replace(self.case.options, **{name: getattr(base, name)}))
+    def accepts(self, case: Case) -> bool:
+        if broken := self._fails_alike(case):
+            self.case, self.broken = case, broken
+        return broken is not None
 
-    def _with(self, options: Options) -> None:
-        if options.activations and len(options.activations) != options.directions:
-            return
-        parts = {operand.part for operand in self.case.operands}
-        operands = self.maker.subject.variant.inputs(options, parts)
-        if set(operands) <= set(self.case.operands) and (options.layers == 1 or operands == self.case.operands):
-            arrays = {operand.name: self.case.arrays[operand.name] for operand in operands}
-            self.accepts(Case(operands, self.case.sizes, options, arrays))
+    def recipe(self, recipe: Recipe) -> None:
+        """Hypothesis's turn. It has an allowance of numbers to itself."""
+        failures: dict[Example, tuple[Case, Broken]] = {}
+
+        def fails(example: Example) -> bool:
+            if self.numbers > 0:
+                case = self.maker.made(example)
+                with suppress(_Spent):
+                    if broken := self._fails_alike(case):
+                        failures[example] = case, broken
+            return example in failures
+
+        strategy = no_larger_than(replace(recipe, calls=min(recipe.calls, CALLS)), resize=not self.maker.sparing)
+        allowance = self.numbers
+        self.numbers //= 4
+        smallest = search(Plan([], strategy, DRAWS), fails, recipe.seed, shrinks=True)
+        self.numbers = allowance
+        if smallest is not None:
+            self.case, self.broken = failures[smallest]
+
+    def one_call(self) -> bool:
+        case = self.case
+        likeliest = min(self.broken.index, len(case) - 1)
+        return any(self.accepts(case.call(index)) for index in dict.fromkeys([likeliest, *range(len(case))]))
 
     def size(self, size: str) -> None:
         def keeps(indices: range | list[int]) -> bool:
@@ -91,11 +111,8 @@ class _Shrinker:
 
     def whole(self, name: str) -> None:
         values = self.case.arrays[name]
-        small = values.size <= 4
-        any(
-            self.put(name, each)
-            for each in (np.zeros_like(values), *[np.sign(values) ** 2, np.sign(values)][: 2 * small])
-        )
+        if not self.put(name, np.zeros_like(values)) and values.size <= 4 and not self.put(name, np.sign(values) ** 2):
+            self.put(name, np.sign(values))
 
     def zeros(self, name: str, positions: Array) -> None:
         values = self.case.arrays[name].copy()
@@ -125,10 +142,10 @@ def _simpler(number: float) -> Iterator[float]:
 
 def shrink(holds: Callable[[Case], None], case: Case, broken: Broken, maker: CaseMaker) -> Broken:
     shrinker = _Shrinker(holds, case, broken, maker)
+    if broken.recipe:
+        shrinker.recipe(broken.recipe)
     with suppress(_Spent):
-        calls = dict.fromkeys([min(broken.index, len(case) - 1), *range(len(case))])
-        if any(shrinker.accepts(case.call(index)) for index in calls):
-            shrinker.options()
+        if shrinker.one_call():
             _reduce(shrinker)
     return shrinker.broken
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -140,7 +141,7 @@ class Run:
         for round_number in range(self.rounds):
             self.maker.seed = seed + round_number * 2**32
             self.maker.start(rule)
-            if failure := self._first_failure(rule):
+            if failure := RULES[rule].first_failure(self.maker, partial(self._holds_or_is_declined, rule)):
                 break
         self.maker.seed = seed
         cases = len(self.trial.judged) - before
@@ -174,15 +175,13 @@ class Run:
         with suppress(*meaningless):
             RULES[rule].holds(self.trial, case)
 
-    def _first_failure(self, rule: str) -> tuple[Case, Broken] | None:
-        for case in RULES[rule].cases(self.maker):
-            try:
-                self.holds(rule, case)
-            except Broken as broken:
-                if rule not in MAY_DECLINE or broken.kind != "raise" or not is_clear_refusal(broken.error):
-                    return case, broken
-                self.declined.setdefault(rule, broken)
-        return None
+    def _holds_or_is_declined(self, rule: str, case: Case) -> None:
+        try:
+            self.holds(rule, case)
+        except Broken as broken:
+            if rule not in MAY_DECLINE or broken.kind != "raise" or not is_clear_refusal(broken.error):
+                raise
+            self.declined.setdefault(rule, broken)
 
     def everything(self, rules: list[str]) -> None:
         for rule in rules:

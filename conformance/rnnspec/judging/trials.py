@@ -77,6 +77,13 @@ class Trial:
         checksums = np.nansum(flat * np.sqrt(np.arange(2, flat.shape[1] + 2)), 1)
         self.judged.update(checksums[narrow].tolist())
 
+    def observe(self, case: Case) -> tuple[Outputs, dict[str, Ball]]:
+        """The outputs and their balls, counted but not yet compared."""
+        outputs = self.run(case)
+        balls = self.balls(case, outputs)
+        self.count(case, balls)
+        return outputs, balls
+
     def matches(self, case: Case) -> None:
         outputs = self.run(case)
         self.judge(case, outputs, self.balls(case, outputs))

@@ -18,7 +18,7 @@ from rnnspec.calling.layers import calls_of, layout_of
 from rnnspec.calling.subjects import evaluate
 from rnnspec.cases import option_cases, regimes
 from rnnspec.cases.abilities import OPTION_RULES, Abilities, Interface
-from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.makers import CaseMaker, padded
 from rnnspec.cases.regimes import ORDINARY, SPARSE
 from rnnspec.diagnosis.near_misses import Altered, near_misses
 from rnnspec.judging.rules import RULES
@@ -74,11 +74,11 @@ def _places(maker: CaseMaker) -> Iterator[Place]:
                 yield Place("long-sequence" if size == "T" else "any-size", maker.case([regime], 1, sizes), why)
     for rule in [rule for rule in OPTION_RULES if rule in rules]:
         maker.supported.append(rule)
-        for chosen in option_cases.choices(rule, interface.options, maker.supported)[: 1 + (rule == "activations")]:
+        for chosen in option_cases.choices(rule, interface, maker.supported)[: 1 + (rule == "activations")]:
             case = maker.case([option_cases.STRONG], TRIES, {"T": 3, "N": 4}, **chosen)
-            yield Place(rule, list(option_cases.paddings(case))[-1])
-    for case, _ in zip(option_cases.combined(maker), range(3 * ("combined-options" in interface.variant.rules))):
-        if len(maker.supported) > 1:
+            yield Place(rule, padded(case, "input", np.nan))
+    if "combined-options" in interface.variant.rules and len(maker.supported) > 1:
+        for case in islice(RULES["combined-options"].cases(maker), 3):
             yield Place("combined-options", case)
     if "integer-inputs" in rules:
         for roles in (["state"], ["input"], ["input", "state", "weights", "recurrent", "bias"]):

@@ -1,0 +1,110 @@
+"""Runs a test under Hypothesis's `@given`, so that what it finds depends on the seed alone."""
+
+import random
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import hypothesis
+import numpy as np
+from hypothesis import Phase
+from hypothesis import strategies as st
+
+from rnnspec.cases.recipes import Example, Recipe
+from rnnspec.cases.strategies import Plan
+
+
+class _Falsified(Exception):
+    """Tells Hypothesis that an example fails."""
+
+
+@cache
+def _settings(draws: int, shrinks: bool) -> hypothesis.settings:
+    """Each is stated, so that none comes from the user's profile."""
+    phases = [Phase.explicit]
+    if draws:
+        phases.append(Phase.generate)
+    if shrinks:
+        phases.append(Phase.shrink)
+    return hypothesis.settings(
+        backend="hypothesis",
+        database=None,
+        deadline=None,
+        derandomize=False,
+        max_examples=max(draws, 1),
+        phases=phases,
+        print_blob=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+
+
+@contextmanager
+def _as_outside(seed: int, recursion_limit: int) -> Iterator[None]:
+    """Hypothesis raises the recursion limit, and gives each example the same random numbers. Either can hide faults."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    raised = sys.getrecursionlimit()
+    sys.setrecursionlimit(recursion_limit)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(raised)
+
+
+def _given(test: Callable[[Recipe | int], None], plan: Plan, seed: int, shrinks: bool) -> Callable[[], None]:
+    # Hypothesis refuses an empty strategy even when it has nothing to draw.
+    decorated = hypothesis.given(plan.strategy if plan.draws else st.none())(test)
+    # It writes out each explicit example, which takes longer than trying it. So it gets their positions.
+    for position in reversed(range(len(plan.examples))):
+        decorated = hypothesis.example(position)(decorated)
+    return hypothesis.seed(seed)(_settings(plan.draws, shrinks)(decorated))
+
+
+def search(plan: Plan, fails: Callable[[Example], bool], seed: int, shrinks: bool = False) -> Example | None:
+    """The first example of the plan that fails, or with `shrinks` the smallest that Hypothesis can find.
+
+    Hypothesis repeats examples, but `fails` is asked once about each. So code that is random or keeps a state does not
+    look flaky, and code that has hung is not called again.
+    """
+    answers: dict[Example, bool] = {}
+    failing: list[Example] = []
+    recursion_limit = sys.getrecursionlimit()
+
+    def test(given: Recipe | int) -> None:
+        example = plan.examples[given] if isinstance(given, int) else given
+        if example not in answers:
+            with _as_outside(seed + len(answers), recursion_limit):
+                answers[example] = fails(example)
+        if answers[example]:
+            failing.append(example)
+            raise _Falsified
+
+    if hypothesis.currently_in_test_context():
+        # The user's own test is running, and Hypothesis refuses to apply @given in the thread of another.
+        with ThreadPoolExecutor(1) as thread:
+            run = thread.submit(_given, test, plan, seed, shrinks).result()
+    else:
+        run = _given(test, plan, seed, shrinks)
+    if plan.examples or plan.draws:
+        with suppress(_Falsified):
+            run()
+    # Hypothesis ends by repeating the example that it settles on.
+    return failing[-1] if failing else None
+
+
+def drawn(plan: Plan, seed: int) -> list[Recipe]:
+    """The recipes that `search` draws when none fails."""
+    found: list[Recipe] = []
+
+    def note(example: Example) -> bool:
+        assert isinstance(example, Recipe)
+        found.append(example)
+        return False
+
+    if plan.draws:
+        search(Plan([], plan.strategy, plan.draws), note, seed)
+    return found

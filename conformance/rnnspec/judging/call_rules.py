@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.calling.containers import leaves, to_array
 from rnnspec.calling.subjects import Unreadable
@@ -96,10 +97,16 @@ def _has_no_history(trial: Trial, case: Case) -> None:
                 if wrong.any():
                     broken = mismatch("property", message, first, name, values, ball, wrong)
                     raise replace(broken, before=(first, second))
+        if not _is_right(early, early_balls):
+            continue  # A wrong formula can fit the first call's arrays by chance.
         for name, ball in between_balls.items():
             wrong = ball.excludes(between[name])
             if wrong.any() and _is_stale(trial, first, second, between):
                 raise replace(mismatch("property", message, second, name, between[name], ball, wrong), before=(first,))
+
+
+def _is_right(outputs: Outputs, balls: dict[str, Ball]) -> bool:
+    return not any(ball.excludes(outputs[name]).any() for name, ball in balls.items())
 
 
 def _is_stale(trial: Trial, first: Case, second: Case, outputs: Outputs) -> bool:
@@ -108,7 +115,7 @@ def _is_stale(trial: Trial, first: Case, second: Case, outputs: Outputs) -> bool
     each_alone = [[name] for name in first.arrays]
     for names in [*each_alone, biases, matrices, matrices + biases, list(first.arrays)]:
         balls = trial.balls(second.changed({name: first.arrays[name] for name in names}), outputs)
-        if not any(ball.excludes(outputs[name]).any() for name, ball in balls.items()):
+        if _is_right(outputs, balls):
             return True
     return False
 

@@ -95,7 +95,7 @@ class Supervisor:
         started = time.time()
         with open(folder / LOG, "wb") as log:
             # -P keeps a file called numpy.py in the working folder from hiding the library.
-            words = [sys.executable, "-P", "-m", "rnnspec.running.worker", str(folder)]
+            words = [sys.executable, "-P", "-m", "rnnspec.running.launcher", str(folder)]
             child = Popen(words, stdin=DEVNULL, stdout=DEVNULL, stderr=log, env=environment, cwd=self.folder)
         family: list[Any] = []
         with child:

@@ -116,7 +116,3 @@ def main(folder: Path) -> None:
     (folder / OUTCOME).write_text(json.dumps(asdict(outcome)))
     # The user's threads and exit handlers must not hold the process.
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

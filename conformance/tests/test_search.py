@@ -12,13 +12,13 @@ import rnnspec
 from rnnspec.cases.recipes import Recipe
 from rnnspec.cases.regimes import ORDINARY
 from rnnspec.cases.search import drawn, search
-from rnnspec.cases.strategies import Plan, by_name, no_larger_than, one_of, recipes
+from rnnspec.cases.strategies import Plan, no_larger_than, recipes
 from rnnspec_impls.numpy import rnn_cell_forward
 
 LIKE = Recipe((ORDINARY,), 1)
 PLAN = Plan(
     [Recipe((ORDINARY,), 1, {"H": 257}), Recipe((ORDINARY,), 1, {"H": 129})],
-    recipes(LIKE, by_name({"N": one_of(range(1, 9)), "H": one_of(range(1, 9))})),
+    recipes(LIKE, {"N": range(1, 9), "H": range(1, 9)}),
     draws=10,
 )
 

@@ -55,9 +55,12 @@ def _as_outside(seed: int, recursion_limit: int) -> Iterator[None]:
         sys.setrecursionlimit(raised)
 
 
-def _given(test: Callable[[Recipe | int], None], plan: Plan, seed: int, shrinks: bool) -> Callable[[], None]:
+def _given(test: Callable[[Example], None], plan: Plan, seed: int, shrinks: bool) -> Callable[[], None]:
+    def rule(example: Recipe | int) -> None:
+        test(plan.examples[example] if isinstance(example, int) else example)
+
     # Hypothesis refuses an empty strategy even when it has nothing to draw.
-    decorated = hypothesis.given(plan.strategy if plan.draws else st.none())(test)
+    decorated = hypothesis.given(plan.strategy if plan.draws else st.none())(rule)
     # It writes out each explicit example, which takes longer than trying it. So it gets their positions.
     for position in reversed(range(len(plan.examples))):
         decorated = hypothesis.example(position)(decorated)
@@ -74,8 +77,7 @@ def search(plan: Plan, fails: Callable[[Example], bool], seed: int, shrinks: boo
     failing: list[Example] = []
     recursion_limit = sys.getrecursionlimit()
 
-    def test(given: Recipe | int) -> None:
-        example = plan.examples[given] if isinstance(given, int) else given
+    def test(example: Example) -> None:
         if example not in answers:
             with _as_outside(seed + len(answers), recursion_limit):
                 answers[example] = fails(example)

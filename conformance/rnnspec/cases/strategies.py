@@ -6,11 +6,10 @@ are imported, and it caches those in a folder.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import TypeVar
 
 from hypothesis import strategies as st
-from hypothesis.strategies import SearchStrategy
+from hypothesis.strategies import DrawFn, SearchStrategy
 
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.recipes import Changes, Example, Recipe
@@ -18,10 +17,11 @@ from rnnspec.cases.regimes import Regime
 from rnnspec.standard.case import Sizes
 
 Item = TypeVar("Item")
-SEED_BITS = 4
+BIT = st.booleans()
+SEEDS = range(16)
 SMALL = range(2, 6)
 """Sizes of 1 are left to the rules about shapes, so that a fault there is not blamed on every rule."""
-RUNGS = (1, 2, 3, 5, 9, 17, 65)
+RUNGS = (1, 2, 3, 9, 33)
 """The sizes that Hypothesis tries in place of a larger one."""
 
 
@@ -37,53 +37,46 @@ class Plan:
 Planner = Callable[[CaseMaker], Plan]
 
 
-def _from_bits(bits: tuple[bool, ...]) -> int:
-    return sum(bit << place for place, bit in enumerate(reversed(bits)))
+def _any(draw: DrawFn, items: Sequence[Item]) -> Item:
+    bits, number = (len(items) - 1).bit_length(), 0
+    for _ in range(bits):
+        number = 2 * number + draw(BIT)
+    return items[number * len(items) // 2**bits]
 
 
-@cache
-def _number(bits: int) -> SearchStrategy[int]:
-    return st.tuples(*(st.booleans() for _ in range(bits))).map(_from_bits)
+def _mostly_last(draw: DrawFn, items: Sequence[Item]) -> Item:
+    """The last half of the time. The position is a count of bits, so Hypothesis can lower it a step at a time."""
+    last = len(items) - 1
+    count = sum(draw(BIT) for _ in range(2 * last - 1))
+    return items[min(count, last)]
 
 
-def one_of(items: Sequence[Item]) -> SearchStrategy[Item]:
-    """Shrinks towards the first."""
-    bits = (len(items) - 1).bit_length()
-    return _number(bits).map(lambda number: items[number * len(items) >> bits])
+@st.composite
+def one_of(draw: DrawFn, items: Sequence[Item]) -> Item:
+    return _any(draw, items)
 
 
-@cache
-def _size(values: tuple[int, ...]) -> SearchStrategy[int]:
-    return one_of(values)
+@st.composite
+def subsets(draw: DrawFn, items: Sequence[Item]) -> list[Item]:
+    return [item for item in items if draw(BIT)]
 
 
-def _mostly_last(items: Sequence[Item]) -> SearchStrategy[Item]:
-    """The last at least half of the time. Shrinks towards the first."""
-    bits = (len(items) - 2).bit_length() + 1 if len(items) > 1 else 0
-    return _number(bits).map(lambda number: items[min(number, len(items) - 1)])
+def sizes(maker: CaseMaker, usual: Sequence[int] = SMALL, **others: Sequence[int]) -> dict[str, Sequence[int]]:
+    """The values that each size of the variant may take: `usual`, unless it is named."""
+    return {size: others.get(size, usual) for size in maker.subject.variant.largest}
 
 
-def by_name(strategies: Mapping[str, SearchStrategy[Item]]) -> SearchStrategy[dict[str, Item]]:
-    return st.tuples(*strategies.values()).map(lambda values: dict(zip(strategies, values)))
-
-
-def subsets(items: Sequence[Item]) -> SearchStrategy[list[Item]]:
-    """Shrinks towards none."""
-    kept = st.tuples(*(st.booleans() for _ in items))
-    return kept.map(lambda flags: [item for item, flag in zip(items, flags) if flag])
-
-
-def sizes(maker: CaseMaker, usual: Sequence[int] = SMALL, **others: Sequence[int]) -> SearchStrategy[Sizes]:
-    """Each size of the variant is one of `usual`, unless it is named."""
-    return by_name({size: _size(tuple(others.get(size, usual))) for size in maker.subject.variant.largest})
-
-
+@st.composite
 def recipes(
-    like: Recipe, sizes: SearchStrategy[Sizes], options: SearchStrategy[Changes] | None = None
-) -> SearchStrategy[Recipe]:
-    """Recipes that are `like` one, but for what is drawn and the seed."""
-    drawn = st.tuples(st.just(like.options) if options is None else options, sizes, _number(SEED_BITS))
-    return drawn.map(lambda each: replace(like, options=each[0], sizes=each[1], seed=each[2]))
+    draw: DrawFn, like: Recipe, sizes: Mapping[str, Sequence[int]], options: SearchStrategy[Changes] | None = None
+) -> Recipe:
+    """Recipes that are `like` one, with drawn options, sizes and seed."""
+    return replace(
+        like,
+        options=like.options if options is None else draw(options),
+        sizes={size: _any(draw, values) for size, values in sizes.items()},
+        seed=_any(draw, SEEDS),
+    )
 
 
 def small(
@@ -103,18 +96,14 @@ def small(
     return plan
 
 
-def no_larger_than(recipe: Recipe, *, resize: bool) -> SearchStrategy[Recipe]:
+@st.composite
+def no_larger_than(draw: DrawFn, recipe: Recipe, resize: bool) -> Recipe:
     """Recipes with some of this one's options, and sizes up to its own. Most keep most, so that a fault stays."""
-
-    def size(value: int) -> SearchStrategy[int]:
+    options = {name: value for name, value in recipe.options.items() if _any(draw, [False, True, True, True])}
+    if "activations" in options and "direction" not in options:
+        options["activations"] = options["activations"][:1]  # There is one set for each direction.
+    smaller = {}
+    for size, value in recipe.sizes.items():
         lower = [rung for rung in RUNGS if rung < value] if resize else []
-        return _mostly_last([*lower, value])
-
-    def rebuilt(drawn: tuple[dict[str, bool], Sizes]) -> Recipe:
-        kept = {name: value for name, value in recipe.options.items() if drawn[0][name]}
-        if "activations" in kept and "direction" not in kept:
-            kept["activations"] = kept["activations"][:1]  # There is one set for each direction.
-        return replace(recipe, options=kept, sizes=drawn[1])
-
-    keeps = by_name({name: one_of([False, True, True, True]) for name in recipe.options})
-    return st.tuples(keeps, by_name({name: size(value) for name, value in recipe.sizes.items()})).map(rebuilt)
+        smaller[size] = _mostly_last(draw, [*lower, value])
+    return replace(recipe, options=options, sizes=smaller)

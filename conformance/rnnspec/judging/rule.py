@@ -7,7 +7,7 @@ from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.recipes import Example, Recipe
 from rnnspec.cases.search import drawn, search
-from rnnspec.cases.strategies import SEED_BITS, Plan, Planner
+from rnnspec.cases.strategies import SEEDS, Plan, Planner
 from rnnspec.judging.obstacles import Obstacle
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case
@@ -57,7 +57,7 @@ class Rule:
         """With as many draws as the check can afford, and with numbers of its own for each example."""
         plan, stream = self.plan(maker), maker.stream
         examples = [
-            replace(example, seed=stream + 2**SEED_BITS + index) if isinstance(example, Recipe) else example
+            replace(example, seed=stream + len(SEEDS) + index) if isinstance(example, Recipe) else example
             for index, example in enumerate(plan.examples)
         ]
         strategy = plan.strategy.map(lambda recipe: replace(recipe, seed=stream + recipe.seed))

@@ -9,10 +9,10 @@ from hypothesis.extra import numpy as numpy_strategies
 from hypothesis.strategies import SearchStrategy
 
 from rnnspec.arithmetic.precisions import PRECISIONS, Array, Precision
-from rnnspec.calling.command import cells_of
 from rnnspec.calling.containers import to_array
 from rnnspec.standard import pages, variants
 from rnnspec.standard.case import Case, shape_of
+from rnnspec.standard.catalogue import cells_of
 from rnnspec.standard.choices import DTYPES, one_of
 from rnnspec.standard.options import Options
 

@@ -13,7 +13,9 @@ from rnnspec.cases.abilities import Interface
 from rnnspec.cases.recipes import Example
 from rnnspec.cases.regimes import Random, Regime, fill
 from rnnspec.standard.case import SIZES, Case, Sizes, shape_of
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.cells import gradient_of
+from rnnspec.standard.operands import GRADIENTS, UNIT
+from rnnspec.standard.options import Options
 from rnnspec.standard.pages import Operand
 
 Item = TypeVar("Item")
@@ -82,6 +84,12 @@ class CaseMaker:
             rungs = [rung for rung in rungs if rung <= 65 or rung == 128]
         return [*rungs, largest]
 
+    def upstreams(self) -> list[str]:
+        """For autograd: the gradients of those outputs that the subject gives, and so can have a loss on."""
+        variant = self.subject.variant
+        outputs = self.subject.abilities.outputs or variant.named("output")
+        return [name for name in map(gradient_of, outputs) if name in variant.named("upstream")]
+
     def made(self, example: Example) -> Case:
         """The same example always gives the same case."""
         if isinstance(example, Case):
@@ -137,16 +145,24 @@ class CaseMaker:
         return tuple(lengths.tolist())
 
     def _clear(self, operand: Operand, values: Array, options: Options) -> None:
+        """Put zeros wherever the subject is not given the numbers."""
         omitted = {"state": options.omit_state, "memory": options.omit_state, "bias": options.omit_biases}
-        if omitted.get(operand.role):
+        if omitted.get(operand.role) or (operand.part == GRADIENTS and operand.name not in self.upstreams()):
             values[:] = 0
+        gates = self.subject.variant.cell.gates
         for zero in self.subject.abilities.zeros:
-            name, _, gates = zero.partition(":")
-            if operand.name == name or (operand.part == "unit" and operand.name.startswith(name + "_")):
-                blocks = np.split(values, len(GATES[options.cell]), 1) if gates else [values]
-                for gate, block in zip(GATES[options.cell], blocks):
-                    if not gates or gate in gates:
-                        block[:] = 0
+            name, _, letters = zero.partition(":")
+            if operand.name != name and not (operand.part == UNIT and _is_of_a_unit(operand.name, name, options)):
+                continue
+            if not letters:
+                values[:] = 0
+            for letter in set(letters) & set(gates):
+                np.split(values, len(gates), 1)[gates.index(letter)][:] = 0
+
+
+def _is_of_a_unit(name: str, first: str, options: Options) -> bool:
+    """Whether `name` is that of the array `first` in some layer and direction."""
+    return any(name == first + suffix for level in options.suffixes for suffix in level)
 
 
 def padded(case: Case, role: str, filler: float) -> Case:

@@ -11,27 +11,35 @@ from rnnspec.cases.makers import ONES, CaseMaker
 from rnnspec.cases.recipes import Changes
 from rnnspec.cases.regimes import ORDINARY, Regime
 from rnnspec.standard.case import Case, Sizes
+from rnnspec.standard.cells import Slot
 
 STRONG = Regime(weights=2, bias=1, memory=3)
 FILLERS = (2.0**14, np.nan)
 """What is put past a row's length, where it must have no effect."""
-ACTIVATIONS: dict[str, list[tuple[str, ...]]] = {
-    "rnn": [("sigmoid",), ("relu",), ("tanh",)],
-    "gru": [("tanh", "sigmoid"), ("sigmoid", "relu"), ("sigmoid", "tanh")],
-    "lstm": [("tanh", "sigmoid", "sigmoid"), ("sigmoid", "relu", "relu"), ("sigmoid", "tanh", "relu")],
+ACTIVATIONS = {
+    Slot.GATE: ("tanh", "sigmoid", "sigmoid"),
+    Slot.CANDIDATE: ("sigmoid", "relu", "tanh"),
+    Slot.OUTPUT: ("sigmoid", "relu", "relu"),
 }
-ONLY_FOR = {"relu": "rnn", "reset": "gru"}
+"""What stands in each slot, in the three sets of activations that are tried."""
 LEAST_WITH_EFFECT = {"T": 2, "N": 2, "D": 1, "H": 1}
 """With one step or one row, an option such as `reverse` or `lengths` changes nothing."""
 
 
 def applies(rule: str, subject: Interface) -> bool:
     """Whether the option has a meaning for the subject's cell."""
-    return ONLY_FOR.get(rule, subject.options.cell) == subject.options.cell
+    cell = subject.variant.cell
+    conditions = {
+        "relu": cell.activations == ("tanh",),
+        "reset": "reset" in cell.keywords,
+        "activations": bool(cell.activations),
+        "clip": bool(cell.activations),
+    }
+    return conditions.get(rule, True)
 
 
 def _activations(subject: Interface) -> list[tuple[str, ...]]:
-    return ACTIVATIONS[subject.options.cell]
+    return [tuple(ACTIVATIONS[slot][at] for slot in subject.variant.cell.slots) for at in range(3)]
 
 
 def choices(rule: str, subject: Interface, supported: Sequence[str] = ()) -> list[Changes]:

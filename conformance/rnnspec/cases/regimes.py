@@ -70,7 +70,7 @@ def _whole_numbers(values: Array, operand: Operand, random: Random) -> Array:
 
 
 def _last_step(values: Array, operand: Operand, random: Random) -> Array:
-    if operand.role == "upstream":
+    if operand.role == "upstream" and operand.shape[0] == "T":
         values[:, :-1] = 0
     return values
 
@@ -83,16 +83,6 @@ def _first_step(values: Array, operand: Operand, random: Random) -> Array:
 
 def _unit_gain(values: Array, operand: Operand, random: Random) -> Array:
     return np.sign(values) if operand.role == "recurrent" else values
-
-
-def _up_and_down(values: Array, operand: Operand, random: Random) -> Array:
-    if operand.role == "input":
-        return values[:, :1] * np.where(np.arange(values.shape[1]) < 0.45 * values.shape[1], 1, -1)[:, None, None]
-    if operand.role in ("weights", "bias"):
-        i, f, g, o = np.split(values, 4, 1)
-        i[:] = f[:] = o[:] = 16 * (operand.role == "bias")
-        g *= operand.role == "weights"
-    return values
 
 
 ORDINARY = Regime()
@@ -125,8 +115,6 @@ CONTRACTIVE = Regime(recurrent=0.2, per_unit=2)
 LATCHING = Regime(state=0.1, recurrent=0.02, bias=0.02, diagonal=2, per_unit=2, pattern=_first_step)
 LOSSLESS = Regime(input=0.02, state=0.02, bias=0.002, per_unit=1, pattern=_unit_gain)
 """Signs are flipped and units exchanged, but neither information nor error grows or fades."""
-COUNTING = Regime(weights=30, recurrent=0, per_unit=2, pattern=_up_and_down)
-"""An LSTM's gates stand open, and its cell state climbs by 1 a step and comes back: a cap on it then shows in h."""
 AMPLIFYING = Regime(input=0.01, state=0.001, bias=0.001, recurrent=0.1, diagonal=16)
 WHOLE_NUMBERS = Regime(pattern=_whole_numbers)
 LAST_STEP = Regime(pattern=_last_step)
@@ -143,7 +131,7 @@ def fill(
     random: Random,
 ) -> dict[str, Array]:
     """For each operand, `calls` arrays of the first regime, then as many of the second, and so on."""
-    joined = all(operand.role != "recurrent" for operand in operands)
+    joined = any("D+H" in operand.shape for operand in operands)
     by_column = any(operand.role == "weights" and operand.shape[0] == "D" for operand in operands)
     arrays = {}
     for operand in operands:
@@ -160,7 +148,7 @@ def fill(
                 _thin(values.swapaxes(1, 2) if by_column else values, regime.per_unit, random)
             values *= min(scale, precision.largest / 256)
             if role == "recurrent" and regime.diagonal:
-                values += regime.diagonal * np.resize(np.eye(shape[1]), shape)
+                values += regime.diagonal * (np.resize(np.eye(shape[1]), shape) if is_matrix else 1)
             if regime.pattern:
                 values[:] = regime.pattern(values, operand, random)
         arrays[operand.name] = precision.round(blocks.reshape(-1, *shape))

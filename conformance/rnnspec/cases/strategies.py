@@ -47,7 +47,7 @@ def _any(draw: DrawFn, items: Sequence[Item]) -> Item:
 def _mostly_last(draw: DrawFn, items: Sequence[Item]) -> Item:
     """The last half of the time. The position is a count of bits, so Hypothesis can lower it a step at a time."""
     last = len(items) - 1
-    count = sum(draw(BIT) for _ in range(2 * last - 1))
+    count: int = sum(draw(BIT) for _ in range(2 * last - 1))
     return items[min(count, last)]
 
 
@@ -102,6 +102,8 @@ def no_larger_than(draw: DrawFn, recipe: Recipe, resize: bool) -> Recipe:
     options = {name: value for name, value in recipe.options.items() if _any(draw, [False, True, True, True])}
     if "activations" in options and "direction" not in options:
         options["activations"] = options["activations"][:1]  # There is one set for each direction.
+    if "layers" in options:
+        options["layers"] = _mostly_last(draw, range(2, options["layers"] + 1))
     smaller = {}
     for size, value in recipe.sizes.items():
         lower = [rung for rung in RUNGS if rung < value] if resize else []

@@ -15,7 +15,9 @@ from rnnspec.judging.obstacles import Obstacle
 from rnnspec.judging.rule import Rule, formula_on
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case, Sizes
-from rnnspec.standard.variants import published
+from rnnspec.standard.cells import Slot
+from rnnspec.standard.pages import PLAIN
+from rnnspec.standard.tracing import published
 
 NO_BIAS = Regime(bias=0)
 ONLY_BIAS = Regime(weights=0, recurrent=0, bias=2)
@@ -78,7 +80,7 @@ def _published(maker: CaseMaker) -> Iterator[Case]:
     subject = maker.subject
     operands = subject.variant.inputs(subject.options, subject.abilities.parts)
     for code in subject.variant.page.published:
-        names = published(code)
+        names = published(subject.variant.page, code)
         if any(operand.name not in names for operand in operands):
             continue
         arrays = {operand.name: np.array(names[operand.name], float)[None] for operand in operands}
@@ -109,7 +111,8 @@ def _reproduces(trial: Trial, case: Case) -> None:
 
 
 def _needs_published(maker: CaseMaker) -> Obstacle | None:
-    if maker.subject.options.cell not in ("rnn", maker.subject.variant.name.removesuffix("-cell")):
+    variant = maker.subject.variant
+    if not variant.page.formula and variant.cell.name != PLAIN:  # A derived variant publishes the plain cell's cases.
         return Obstacle.OTHER_CELL
     return None if next(_published(maker), None) else Obstacle.OTHER_SIZES
 
@@ -118,11 +121,11 @@ PUBLISHED_CASES = Rule("published-cases", _only_published, _reproduces, [_needs_
 
 
 def _needs_no_gates(maker: CaseMaker) -> Obstacle | None:
-    return None if maker.subject.options.cell == "rnn" else Obstacle.OTHER_CELL
+    return Obstacle.OTHER_CELL if Slot.GATE in maker.subject.variant.cell.slots else None
 
 
 def _needs_gates(maker: CaseMaker) -> Obstacle | None:
-    return Obstacle.OTHER_CELL if maker.subject.options.cell == "rnn" else None
+    return None if len(maker.subject.variant.cell.gates) > 1 else Obstacle.OTHER_CELL
 
 
 def _needs_lists(maker: CaseMaker) -> Obstacle | None:

@@ -16,7 +16,8 @@ def _in_range(trial: Trial, case: Case) -> None:
     if name not in balls:
         return
     limit = 1 + 3 * (trial.precision.allowance + trial.precision.activation_error)
-    wrong = np.abs(outputs[name]) > limit
+    # A user's own cell may have a formula that leaves the range.
+    wrong = (np.abs(outputs[name]) > limit) & ~(np.abs(balls[name].mid) > 1 + trial.precision.allowance)
     if wrong.any():
         raise mismatch("property", f"{name} leaves the range −1 to 1.", case, name, outputs[name], balls[name], wrong)
 

@@ -22,6 +22,7 @@ from rnnspec.judging.settings import Settings
 from rnnspec.judging.trials import Trial
 from rnnspec.loading.errors import exception_text
 from rnnspec.standard.case import Case
+from rnnspec.standard.cells import Slot
 from rnnspec.standard.variants import MEANINGLESS
 
 THOROUGH_ROUNDS = 10
@@ -121,10 +122,10 @@ class Run:
                 self._refuse(rule, late)
 
     def _settle_clip(self) -> None:
-        """ONNX's `clip` has two readings. An LSTM that declares neither is held to the one that it follows."""
+        """ONNX's `clip` may or may not cover a cell state. A subject that does not say is held to what it does."""
         subject = self.trial.subject
         undeclared = subject.options
-        if undeclared.cell != "lstm" or undeclared.clip_cell is not None or self.ended:
+        if Slot.OUTPUT not in subject.variant.cell.slots or undeclared.clip_cell is not None or self.ended:
             return
         if failure := self.failures.pop("clip", None):
             subject.options = replace(undeclared, clip_cell=True)
@@ -179,7 +180,8 @@ class Run:
         try:
             self.holds(rule, case)
         except Broken as broken:
-            if rule not in MAY_DECLINE or broken.kind != "raise" or not is_clear_refusal(broken.error):
+            combines = rule == "autograd" and len(case.options.differences(self.maker.subject.options)) > 1
+            if not (rule in MAY_DECLINE or combines) or broken.kind != "raise" or not is_clear_refusal(broken.error):
                 raise
             self.declined.setdefault(rule, broken)
 

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from rnnspec.arithmetic.precisions import Array
+from rnnspec.cases.gates import counting, remembering
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.recipes import Recipe
-from rnnspec.cases.regimes import CONTRACTIVE, COUNTING, LATCHING, LOSSLESS, ORDINARY, Regime
+from rnnspec.cases.regimes import CONTRACTIVE, LATCHING, LOSSLESS, ORDINARY, Regime
 from rnnspec.cases.strategies import Plan, recipes, sizes, small
 from rnnspec.judging.obstacles import Obstacle
 from rnnspec.judging.rule import Rule, formula_on
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case
+from rnnspec.standard.operands import final_states, initial_states
 
 EVERY_STEP = formula_on("every-step", small(ORDINARY, LOSSLESS, always=[{"T": 3}, {"T": 2}, {"T": 7}]))
 STEP_ORDER = formula_on("step-order", small(Regime(recurrent=0.3)))
@@ -25,10 +26,14 @@ INITIAL_STATE = formula_on("initial-state", small(ORDINARY, always=[{"T": 2}, {"
 
 
 def _long(maker: CaseMaker) -> Plan:
-    like = Recipe((CONTRACTIVE, LATCHING, LOSSLESS, ORDINARY), 1)
-    examples = [replace(like, sizes={"T": steps, "N": 2}) for steps in maker.ladder("T", above=8, below=130)]
-    if maker.subject.options.cell == "lstm":
-        examples[-1] = replace(examples[-1], regimes=(*like.regimes, COUNTING))
+    variant, options = maker.subject.variant, maker.subject.options
+    like = Recipe((CONTRACTIVE, LATCHING, LOSSLESS, ORDINARY, *remembering(variant.cell, options)), 1)
+    *shorter, longest = maker.ladder("T", above=8, below=130)
+    if variant.is_backward and not variant.named("saved"):
+        # Its balls are carried forward and back through every step, which is slow.
+        shorter = [steps for steps in shorter if steps in (16, 33, 64)]
+    examples = [replace(like, sizes={"T": steps, "N": 2}) for steps in shorter]
+    examples.append(Recipe((*like.regimes, *counting(variant.cell, options)), 1, {"T": longest, "N": 2}))
     return Plan(examples, recipes(like, sizes(maker, T=range(10, 26))))
 
 
@@ -42,16 +47,17 @@ def _continues(trial: Trial, case: Case) -> None:
     tail = case.keep("T", steps[-max(1, len(steps) // 2) :])
     outputs = trial.run(head)
     trial.judge(head, outputs, trial.balls(head, outputs))
-    finals: dict[str, Array] = {"h0": outputs["h_n"][:, 0] if "h_n" in outputs else outputs["y"][:, -1]}
-    finals |= {"c0": outputs["c_n"][:, 0]} if "c_n" in outputs else {}
+    cell, finals = trial.variant.cell, {}
+    for initial, final in zip(initial_states(cell), final_states(cell)):
+        finals[initial.name] = outputs[final.name][:, 0] if final.name in outputs else outputs["y"][:, -1]
     trial.matches(tail.changed({name: trial.precision.round(values) for name, values in finals.items()}))
 
 
 def _needs_final_states(maker: CaseMaker) -> Obstacle | None:
     outputs = set(maker.subject.abilities.outputs)
-    if not outputs & {"y", "h_n"} or (maker.subject.options.cell == "lstm" and "c_n" not in outputs):
-        return Obstacle.NO_FINAL_STATE
-    return None
+    first, *others = (final.name for final in final_states(maker.subject.variant.cell))
+    # The first state's final value is also the last step of `y`.
+    return None if outputs & {"y", first} and outputs >= set(others) else Obstacle.NO_FINAL_STATE
 
 
 def _needs_any_length(maker: CaseMaker) -> Obstacle | None:

@@ -51,6 +51,12 @@ class CaseMaker:
         """New shapes are costly."""
         return self.subject.abilities.compiles
 
+    @property
+    def carries_both_ways(self) -> bool:
+        """A backward pass with no saved states has its balls carried through each step twice, which is slow."""
+        variant = self.subject.variant
+        return variant.is_backward and variant.has_steps and not variant.named("saved")
+
     def largest(self, size: str) -> int:
         abilities, usual = self.subject.abilities, self.subject.variant.largest.get(size, 1)
         return abilities.fixed.get(size) or min(usual, abilities.largest.get(size, usual))
@@ -66,6 +72,8 @@ class CaseMaker:
 
     def draws(self, usual: int) -> int:
         """How many examples Hypothesis may draw. Its first is always the simplest, which is of no use alone."""
+        if self.carries_both_ways:
+            usual = math.ceil(usual / 2)
         count = usual // 3 if self.quick else usual
         return 0 if self.sparing or count == 1 else count
 

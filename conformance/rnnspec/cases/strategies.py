@@ -41,13 +41,13 @@ def _any(draw: DrawFn, items: Sequence[Item]) -> Item:
     bits, number = (len(items) - 1).bit_length(), 0
     for _ in range(bits):
         number = 2 * number + draw(BIT)
-    return items[number * len(items) // 2**bits]
+    return items[(number * len(items)) >> bits]
 
 
 def _mostly_last(draw: DrawFn, items: Sequence[Item]) -> Item:
     """The last half of the time. The position is a count of bits, so Hypothesis can lower it a step at a time."""
     last = len(items) - 1
-    count: int = sum(draw(BIT) for _ in range(2 * last - 1))
+    count = sum(draw(BIT) for _ in range(2 * last - 1))
     return items[min(count, last)]
 
 

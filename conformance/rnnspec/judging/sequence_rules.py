@@ -29,8 +29,7 @@ def _long(maker: CaseMaker) -> Plan:
     variant, options = maker.subject.variant, maker.subject.options
     like = Recipe((CONTRACTIVE, LATCHING, LOSSLESS, ORDINARY, *remembering(variant.cell, options)), 1)
     *shorter, longest = maker.ladder("T", above=8, below=130)
-    if variant.is_backward and not variant.named("saved"):
-        # Its balls are carried forward and back through every step, which is slow.
+    if maker.carries_both_ways:
         shorter = [steps for steps in shorter if steps in (16, 33, 64)]
     examples = [replace(like, sizes={"T": steps, "N": 2}) for steps in shorter]
     examples.append(Recipe((*like.regimes, *counting(variant.cell, options)), 1, {"T": longest, "N": 2}))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnnspec.calling.containers import mapped, to_array
-from rnnspec.standard.catalogue import gate_orders
+from rnnspec.standard import catalogue
 
 Array = NDArray[Any]
 ROUNDED = ("rounded-sequence", "rounded-step")
@@ -26,7 +26,7 @@ class Entrant:
     name: str
     variant: str
     function: Callable[..., Any]
-    cells: tuple[str, ...] = tuple(gate_orders())
+    cells: tuple[str, ...] = tuple(catalogue.gate_orders())
     """The cells on which a full-form layer is tried."""
 
     @property
@@ -95,7 +95,7 @@ def gate_orders(cell: str) -> list[Entrant]:
             if key in ("h0", "c0"):
                 return array
             blocks = dict(zip(order, np.split(np.asarray(array), len(order))))
-            return np.concatenate([blocks[gate] for gate in gate_orders()[cell]])
+            return np.concatenate([blocks[gate] for gate in catalogue.gate_orders()[cell]])
 
         def layer(x: Array, units: list[list[dict[str, Array]]], **options: Any) -> Any:
             if options["cell"] == cell:
@@ -104,4 +104,8 @@ def gate_orders(cell: str) -> list[Entrant]:
 
         return Entrant("".join(order), "layer", layer, (cell,))
 
-    return [reordered(order) for order in permutations(gate_orders()[cell]) if order != tuple(gate_orders()[cell])]
+    return [
+        reordered(order)
+        for order in permutations(catalogue.gate_orders()[cell])
+        if order != tuple(catalogue.gate_orders()[cell])
+    ]

@@ -18,7 +18,8 @@ from rnnspec.calling.layers import calls_of, layout_of
 from rnnspec.calling.subjects import evaluate
 from rnnspec.cases import option_cases, regimes
 from rnnspec.cases.abilities import OPTION_RULES, Abilities, Interface
-from rnnspec.cases.makers import CaseMaker
+from rnnspec.cases.gates import counting
+from rnnspec.cases.makers import CaseMaker, padded
 from rnnspec.cases.regimes import ORDINARY, SPARSE
 from rnnspec.diagnosis.collection import near_misses
 from rnnspec.diagnosis.near_misses import altered
@@ -70,17 +71,17 @@ def _places(maker: CaseMaker) -> Iterator[Place]:
         if size in maker.case([ORDINARY], 1).sizes and (largest := maker.largest(size)) > max(8, maker.smallest(size)):
             why = f"A fault that appears only at large {size}, up to {largest}."
             long = [regimes.LOSSLESS, regimes.CONTRACTIVE, regimes.LATCHING]
-            long += [regimes.COUNTING] * (interface.options.cell == "lstm")
+            long += counting(interface.variant.cell, interface.options)
             for regime in {"T": long, "H": [SPARSE]}.get(size, [SPARSE, ORDINARY]):
                 sizes = {"T": 2, "N": 2, "D": 2, "H": 3, size: min(largest, 300)}
                 yield Place("long-sequence" if size == "T" else "any-size", maker.case([regime], 1, sizes), why)
     for rule in [rule for rule in OPTION_RULES if rule in rules]:
         maker.supported.append(rule)
-        for chosen in option_cases.choices(rule, interface.options, maker.supported)[: 1 + (rule == "activations")]:
+        for chosen in option_cases.choices(rule, interface, maker.supported)[: 1 + (rule == "activations")]:
             case = maker.case([option_cases.STRONG], TRIES, {"T": 3, "N": 4}, **chosen)
-            yield Place(rule, list(option_cases.paddings(case))[-1])
-    for case, _ in zip(option_cases.combined(maker), range(3 * ("combined-options" in interface.variant.rules))):
-        if len(maker.supported) > 1:
+            yield Place(rule, padded(case, "input", np.nan))
+    if "combined-options" in interface.variant.rules and len(maker.supported) > 1:
+        for case in islice(RULES["combined-options"].cases(maker), 3):
             yield Place("combined-options", case)
     if "integer-inputs" in rules:
         for roles in (["state"], ["input"], ["input", "state", "weights", "recurrent", "bias"]):

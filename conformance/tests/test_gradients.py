@@ -20,7 +20,9 @@ PARTICULAR = [("rnn", {"nonlinearity": "relu"}), ("gru", {"reset": "before"})]
 
 
 def by_autograd(case, cell):
-    tensors = {name: torch.tensor(array[0], dtype=torch.float32, requires_grad=True) for name, array in case.arrays.items()}
+    tensors = {
+        name: torch.tensor(array[0], dtype=torch.float32, requires_grad=True) for name, array in case.arrays.items()
+    }
     of_unit = [each.name for each in variant("layer", cell).operands if each.part == "unit"]
     units = [[{name: tensors[name + side] for name in of_unit} for side in level] for level in case.options.suffixes]
     options = case.options.differences(Options())

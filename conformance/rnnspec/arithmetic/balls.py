@@ -45,7 +45,9 @@ class Ball:
         """A constant in a formula, which the implementation may have had to round."""
         values = np.array(value)
         return (
-            cls.exact(precision, values) if float(values.astype(precision.dtype)) == value else cls.stored(precision, values)
+            cls.exact(precision, values)
+            if float(values.astype(precision.dtype)) == value
+            else cls.stored(precision, values)
         )
 
     @cached_property

@@ -188,9 +188,7 @@ class _Slips:
                 path = f"The path from {self.said(expression)} back to {self.said(expression.operands[index])}"
                 cause = f"{path} is missing."
                 yield _miss(cause, [(expression, index)], _nothing, "formula", Tag.CUT_FROM_GRAPH)
-                yield _miss(
-                    f"{path} has the wrong sign.", [(expression, index)], _negated
-                )
+                yield _miss(f"{path} has the wrong sign.", [(expression, index)], _negated)
 
     def of_partial_paths(self, value: Expression, path: Place) -> Iterator[NearMiss]:
         """Some of what a value is made from get only a part of its gradient."""

@@ -90,9 +90,11 @@ def judge(subject: Subject, settings: Settings, target: str, imports: list[str])
     page, dtypes = subject.variant.page, subject.abilities.dtypes
     versions = {package: metadata.version(package) for package in subject.abilities.packages}
     result = Result(target, subject.symbol, page.name, "error", binding=subject.description, versions=versions)
+    result = replace(result, cell=subject.variant.cell.name)
     dtype = settings.dtype or "float32"
     if dtypes and not {dtype, settings.dtype or "float64"} & set(dtypes):
-        return replace(result, message=f"It does not offer {dtype}. Pass --dtype with one of: {', '.join(dtypes)}.")
+        message = f"It does not offer {dtype}. Pass --dtype with one of: {', '.join(dtypes)}."
+        return replace(result, message=message, offers_precision=False)
     run = start(subject, settings, dtype, quick=settings.profile == "quick")
     run.everything([rule for rule in RULES if rule in page.rules and rule in (settings.rules or RULES)])
     errors = [broken.error for _, broken in run.failures.values()]

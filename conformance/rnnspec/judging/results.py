@@ -5,9 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-FLAGS = ("Renamed", "Taken from")
-"""How the notes start that a teacher must see in a submission's row."""
-
 
 @dataclass(frozen=True)
 class Counterexample:
@@ -79,6 +76,14 @@ class Result:
     """False for recurrent code that ran, and that rnnspec has no way to judge. The verdict is then `error`."""
     inexcusable: str | None = None
     """Why a known failure cannot excuse it, where one names a rule that it breaks."""
+    cell: str | None = None
+    """The cell that it was held to: `rnn`, `gru`, `lstm` or your own."""
+    flags: tuple[str, ...] = ()
+    """Those of the notes that a teacher must see in a submission's row."""
+    standard_binding: bool = False
+    """It was called as the standard or torch lays down, so its binding goes without saying."""
+    offers_precision: bool = True
+    """False if it declares that it lacks the precision that was demanded. The verdict is then `error`."""
 
     @property
     def name(self) -> str:
@@ -102,13 +107,17 @@ class Result:
         """It fails, but only in ways that are listed as known."""
         return self.verdict == "fail" and bool(self.broken) and all(rule.known is not None for rule in self.broken)
 
+    def flagged(self, note: str) -> Result:
+        return replace(self, notes=(note, *self.notes), flags=(note, *self.flags))
+
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Result:
         rules = tuple(
             RuleResult(**rule | {"counterexample": rule["counterexample"] and Counterexample(**rule["counterexample"])})
             for rule in data["rules"]
         )
-        listed: dict[str, Any] = {name: tuple(data.get(name, ())) for name in ("observed", "notes", "uncovered")}
+        lists = ("observed", "notes", "uncovered", "flags")
+        listed: dict[str, Any] = {name: tuple(data.get(name, ())) for name in lists}
         return replace(cls(**data), rules=rules, **listed)
 
 

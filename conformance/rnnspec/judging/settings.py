@@ -1,6 +1,7 @@
 """What a user can choose about a check."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,14 +21,19 @@ class Settings:
     activation_error: float = 0.0
     require: Sequence[str] = ()
     """Rules that must run. Without this, one that the implementation does not support is only listed."""
+    spec: str | None = None
+    """The absolute path of a page with the user's own cell."""
     rules: tuple[str, ...] | None = None
     """Run only these rules."""
     known: Sequence[str] = ()
     """The rules that known failures name. When one fails, the rules that it blocks are still run."""
 
     def __post_init__(self) -> None:
-        if self.variant is not None:
-            one_of("variant", self.variant, pages.variants())
+        if self.spec is not None:
+            object.__setattr__(self, "spec", os.path.abspath(self.spec))
+        with pages.including(self.spec):
+            if self.variant is not None:
+                one_of("variant", self.variant, pages.variants())
         if self.dtype is not None:
             one_of("dtype", self.dtype, DTYPES)
         one_of("profile", self.profile, PROFILES)

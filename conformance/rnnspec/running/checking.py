@@ -13,7 +13,17 @@ from rnnspec.running.janitor import MARK
 from rnnspec.running.jobs import Job, Task
 from rnnspec.running.places import Place
 from rnnspec.running.supervisor import Supervisor
+from rnnspec.standard import pages
 from rnnspec.standard.choices import UsageError
+
+
+def proofread(spec: str | None) -> None:
+    """A mistake in the user's own page is told once, before any target is loaded."""
+    if spec:
+        from rnnspec.standard.catalogue import cells  # It loads NumPy.
+
+        with pages.including(spec):
+            cells()
 
 
 def check_targets(
@@ -28,6 +38,7 @@ def check_targets(
 ) -> list[Result]:
     """Each target in a process of its own. `tell` hears what `like` leaves out."""
     base = supervisor.folder
+    proofread(supervisor.settings.spec)
     if like:
         if os.path.isdir(base / like):
             raise UsageError("--like takes one file, the solution.")
@@ -72,4 +83,6 @@ def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Resul
     # Imported only now, so that a process which only supervises does not load NumPy.
     from rnnspec.running.live import check_object
 
-    return check_object(target, settings, dry)
+    proofread(settings.spec)
+    with pages.including(settings.spec):
+        return check_object(target, settings, dry)

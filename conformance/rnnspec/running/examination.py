@@ -105,7 +105,8 @@ class Examination:
     def judge(self, subject: Subject, imports: tuple[str, ...] = (), dead: str | None = None) -> Result:
         if self.dry:
             rules = tuple(RuleResult(rule, "skipped") for rule in subject.variant.rules)
-            return Result(self.target, subject.symbol, subject.variant.name, "pass", rules=rules)
+            variant = subject.variant
+            return Result(self.target, subject.symbol, variant.name, "pass", rules=rules, cell=variant.cell.name)
         self.heartbeat.begin(f"checking {subject.symbol} {getattr(subject, 'method', '')}".strip(), dead)
         result = judge(subject, self.settings, self.target, list(imports))
         forward = subject.forward if isinstance(subject, PythonSubject) else None
@@ -113,9 +114,8 @@ class Examination:
             before = judge(forward, replace(self.settings, profile="default", rules=None), self.target, [])
             if {rule.id for rule in before.broken} - {"inputs-unchanged", "result-kept"}:
                 message = f"It cannot be judged until {forward.symbol}, which makes its cache, is right."
-                return replace(
-                    self.error(f"{message} {before.diagnosis or ''}".strip(), subject.symbol), variant=result.variant
-                )
+                error = self.error(f"{message} {before.diagnosis or ''}".strip(), subject.symbol)
+                return replace(error, variant=result.variant, cell=result.cell)
         return result
 
     def examine(self, symbol: Symbol, named: bool, method: str | None = None, like: Binding | None = None) -> Examined:

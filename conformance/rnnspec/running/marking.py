@@ -108,8 +108,8 @@ class Marker:
             found = self._examine(symbol, task, named=True).results
             if any(result.verdict != "unfinished" for result in found):
                 own, *others = (Path(each.file or "").name for each in copies[at:])
-                notes = [f"Taken from {own}; it is also in {', '.join(others)}."] if others else []
-                return [replace(result, notes=(*notes, *result.notes)) for result in found]
+                note = f"Taken from {own}; it is also in {', '.join(others)}."
+                return [result.flagged(note) for result in found] if others else found
         return found
 
     def _renamed(self, task: Task) -> list[Result]:
@@ -122,9 +122,7 @@ class Marker:
                     del self.spare[name]
                     note = f"Renamed: it is called {name}, not {task.name}."
                     return [
-                        replace(
-                            result, symbol=str(result.symbol).replace(name, task.name, 1), notes=(note, *result.notes)
-                        )
+                        replace(result.flagged(note), symbol=str(result.symbol).replace(name, task.name, 1))
                         for result in found
                     ]
         return []

@@ -24,6 +24,7 @@ from rnnspec.running.accounting import Account
 from rnnspec.running.examination import Examination, NeedsPatience, quietly
 from rnnspec.running.jobs import HEARTBEAT, JOB, OUTCOME, Job, Outcome
 from rnnspec.running.programs import check_program
+from rnnspec.standard import pages
 
 TEMPORARY = ("TMPDIR", "TEMP", "TMP", "TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "NUMBA_CACHE_DIR")
 """Variables that tell compilers and other programs where they may write."""
@@ -53,8 +54,7 @@ def _flagged_if_borrowed(result: Result, job: Job) -> Result:
     """Submissions share a folder, so one can import another's work."""
     if not result.file or result.file in job.where:
         return result
-    note = f"Imported from {Path(result.file).name}, which is not part of this submission."
-    return replace(result, notes=(note, *result.notes))
+    return result.flagged(f"Imported from {Path(result.file).name}, which is not part of this submission.")
 
 
 def _target(job: Job, examination: Examination, loader: Loader, start: Path) -> Outcome:
@@ -124,7 +124,7 @@ def main(folder: Path) -> None:
             heartbeat = Heartbeat(mmap.mmap(file.fileno(), 0), given["deaths"])
         # Set only now, so that rnnspec's own modules are still cached.
         sys.dont_write_bytecode = True
-        with _guard(folder, job):
+        with pages.including(settings.spec), _guard(folder, job):
             outcome = run(job, settings, heartbeat, start)
     finally:
         os.dup2(log, 2)

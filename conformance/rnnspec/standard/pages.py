@@ -1,6 +1,7 @@
 """Reads formulas, shape tables, rules, published cases and near misses out of pages. It runs none of their code."""
 
 import ast
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from rnnspec.standard.choices import UsageError, one_of
 ROLES = ("input", "state", "memory", "weights", "recurrent", "bias", "readout", "upstream", "saved", "output")
 AXIS = re.compile(r"[1-9]?\d*[GLR]*[TNDHO](\+[1-9]?\d*[DHO])*|LR")
 USUAL_SIZES = {"N": 257, "D": 257, "H": 257, "O": 33}
-LARGEST_PAGE = 2**20
+LARGEST_PAGE = 100_000
 DERIVED = ("layer", "cell-backward", "layer-backward")
 """These are derived from any cell. A test holds the code on their pages to what is derived."""
 PLAIN = "rnn"
@@ -192,22 +193,29 @@ def own() -> list[Page]:
 def including(path: str | Path | None) -> Iterator[None]:
     """Meanwhile the cell on this page is a variant like any other."""
     before = list(_own)
-    _own[:] = [_own_page(Path(path))] if path else before
+    _own[:] = [own_page(path)] if path else before
     try:
         yield
     finally:
         _own[:] = before
 
 
-def _own_page(path: Path) -> Page:
-    """It may leave out all but its formula and its table of arrays."""
-    file = str(path)
+def own_page(path: str | Path) -> Page:
+    """The same text gives the same page, so that what is derived from it is derived once."""
+    file = os.path.abspath(path)
     try:
-        if path.stat().st_size > LARGEST_PAGE:
-            raise _error(file, None, f"The page is larger than the limit of {LARGEST_PAGE >> 20} MB.")
-        text = _Text(path.read_text(encoding="utf-8-sig"))
+        with open(file, encoding="utf-8-sig") as opened:
+            text = opened.read(LARGEST_PAGE + 1)
     except (OSError, UnicodeError) as error:
         raise _error(file, None, f"The page cannot be read: {getattr(error, 'strerror', error)}.") from None
+    if len(text) > LARGEST_PAGE:
+        raise _error(file, None, f"The page is longer than the limit of {LARGEST_PAGE:,} characters.")
+    return _own_page(file, _Text(text))
+
+
+@cache
+def _own_page(file: str, text: _Text) -> Page:
+    """It may leave out all but its formula and its table of arrays."""
     page = _page("", file, text)
     page = replace(page, formula=page.formula or next(iter(text.blocks()), None))
     if not page.formula or not page.operands:
@@ -218,7 +226,7 @@ def _own_page(path: Path) -> Page:
     if name in _standard() or cell in [each.cell for each in _standard().values()] or not cell.isidentifier():
         raise _error(file, page.formula.line, f"The cell cannot be called {cell}. Give it a name of its own.")
     for rule in (*page.rules, *(mistake.rule for mistake in page.mistakes)):
-        one_of(f"rule in {path.name},", rule, rules())
+        one_of(f"rule in {Path(file).name},", rule, rules())
     return replace(page, name=name, cell=cell, largest=USUAL_SIZES | page.largest, rules=_rules_for(page))
 
 

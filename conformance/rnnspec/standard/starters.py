@@ -1,6 +1,12 @@
 """Code for a user to fill in."""
 
+from importlib.resources import files
+
 from rnnspec.standard.variants import variant
+
+
+def page() -> str:
+    return (files("rnnspec.standard") / "starter-page.md").read_text(encoding="utf-8")
 
 
 def starter(name: str, cell: str | None = None, body: str = "raise NotImplementedError", called: str = "") -> str:
@@ -11,7 +17,8 @@ def starter(name: str, cell: str | None = None, body: str = "raise NotImplemente
         # The short form of a layer has one direction.
         return f"{array}: ({', '.join(axis.removeprefix('R') for axis in chosen.operand(array).shape)})"
 
-    lines = [chosen.page.summary, "", *map(shaped, signature.parameters), "", "Returns:"]
+    summary = chosen.page.summary.replace("\\", "\\\\").replace('"', "'")  # It must not end the docstring.
+    lines = [summary, "", *map(shaped, signature.parameters), "", "Returns:"]
     lines += [f"    {shaped(result)}" for result in signature.results]
     docstring = "\n".join(f"    {line}".rstrip() for line in lines).lstrip()
     head = f"def {called or signature.name}({', '.join(signature.parameters)})"

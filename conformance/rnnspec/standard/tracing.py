@@ -54,7 +54,7 @@ def _blaming(page: Page, code: Code) -> Iterator[None]:
     """Turns an exception in a page's code into an error with its line."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == page.file]
         is_unknown = isinstance(error, NameError | AttributeError) or "Expression" in str(error)
         hint = f" A formula can use + - * @ .T and {OFFERED}." if is_unknown else ""

@@ -4,18 +4,21 @@ import platform
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import metadata
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from rnnspec.judging.results import Result
 from rnnspec.judging.settings import Settings
 from rnnspec.running.checking import results_of
+from rnnspec.standard import pages
 from rnnspec.views.report import Report
 
 
 def report_of(results: Sequence[Result], settings: Settings) -> Report:
     versions = {name: metadata.version(name) for name in ("rnnspec", "numpy", "hypothesis")}
     chosen = {name: value for name, value in asdict(settings).items() if name not in ("rules", "known")}
-    chosen["require"] = list(settings.require)
+    chosen |= {"require": list(settings.require), "spec": settings.spec and Path(settings.spec).name}
     return Report(tuple(results), chosen, {**versions, "python": platform.python_version()})
 
 
@@ -24,6 +27,15 @@ def unmet(results: Sequence[Result], required: Sequence[str]) -> list[Result]:
     ran = {rule.id for result in results for rule in result.rules if rule.status in ("pass", "fail")}
     message = "This rule is required, and applies to nothing that was checked."
     return [Result(rule, None, None, "error", message=message) for rule in dict.fromkeys(required) if rule not in ran]
+
+
+def unused(results: Sequence[Result], spec: str | None) -> list[Result]:
+    """An error if all is well only because nothing was held to the user's own page."""
+    if not spec or any(result.verdict != "pass" or result.cell == pages.own_page(spec).cell for result in results):
+        return []
+    page = pages.own_page(spec)
+    message = f"Nothing was recognised as this page's cell. For a starter, run: rnnspec new {page.name} --spec PAGE"
+    return [Result(Path(spec).name, None, page.name, "error", message=message)]
 
 
 def check(
@@ -36,6 +48,7 @@ def check(
     activation_error: float = 0.0,
     require: Sequence[str] = (),
     timeout: float = 30.0,
+    spec: str | PathLike[str] | None = None,
 ) -> Report:
     """Check an implementation against the standard.
 
@@ -49,13 +62,15 @@ def check(
         activation_error: An absolute error allowed in tanh and sigmoid.
         require: Rules that must run, such as `lengths`. Otherwise an unsupported option is only listed.
         timeout: Seconds allowed for each call, in a child process.
+        spec: A page with [your own cell](own-cells.md). Its Python is run.
 
     Returns:
         The report. It is true if everything passed, prints as the command line does, and displays in a notebook.
     """
-    settings = Settings(variant, dtype, seed, profile, timeout, activation_error, tuple(require))
+    page = None if spec is None else str(spec)
+    settings = Settings(variant, dtype, seed, profile, timeout, activation_error, tuple(require), page)
     results = results_of(target, settings)
-    return report_of(results + unmet(results, require), settings)
+    return report_of(results + unmet(results, require) + unused(results, settings.spec), settings)
 
 
 def assert_conforms(target: Any, **settings: Any) -> Report:

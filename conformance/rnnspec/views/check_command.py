@@ -11,7 +11,7 @@ from rnnspec.running.checking import check_targets
 from rnnspec.running.supervisor import Supervisor
 from rnnspec.standard.choices import UsageError
 from rnnspec.views import gate
-from rnnspec.views.api import report_of, unmet
+from rnnspec.views.api import report_of, unmet, unused
 from rnnspec.views.delivery import print_report, progress, refuse_clashes, write_reports
 from rnnspec.views.escaping import one_line
 
@@ -39,7 +39,7 @@ def check(arguments: argparse.Namespace) -> int:
         # A folder made ready for feedback, inside the class's folder, is nobody's submission.
         written = os.path.abspath(arguments.feedback)
         results = [each for each in results if each.file or os.path.abspath(base / each.target) != written] or results
-    results += unmet(results, settings.require)
+    results += unmet(results, settings.require) + unused(results, settings.spec if bare else arguments.spec)
     report = report_of(
         gate.apply(config, results, base, None if bare else [*targets, *filter(None, [command])]), settings
     )

@@ -21,7 +21,7 @@ from rnnspec.views.escaping import one_line, printable
 def _list(arguments: argparse.Namespace) -> int:
     print("Variants")
     for page in pages.variants().values():
-        print(f"  {page.name:18}{page.summary}")
+        print(f"  {page.name:17} {printable(page.summary)}")
     print("\nImplementations, by name\n  " + printable(", ".join(registry.registered())))
     print("\nRules")
     for rule in pages.rules().values():
@@ -39,10 +39,17 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 
 def _new(arguments: argparse.Namespace) -> int:
-    from rnnspec.standard.starters import starter
+    from rnnspec.standard import catalogue, starters
 
-    one_of("variant", arguments.variant, pages.variants())
-    print(f'"""Fill this in, then run `rnnspec check` on the file."""\n\n\n{starter(arguments.variant)}', end="")
+    one_of("variant", arguments.variant, [*pages.variants(), "page"])
+    if arguments.variant == "page":
+        print(starters.page(), end="")
+        return 0
+    cells = catalogue.cells_of(arguments.variant)
+    cell = arguments.cell or cells[-1 if arguments.spec else 0]
+    one_of("cell", cell, cells)
+    code = starters.starter(arguments.variant, cell)
+    print(printable(f'"""Fill this in, then run `rnnspec check` on the file."""\n\n\n{code}'), end="")
     return 0
 
 
@@ -93,7 +100,9 @@ def parser() -> argparse.ArgumentParser:
 
     def command(name: str, run: object, text: str) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
-        added.set_defaults(run=run)
+        added.set_defaults(run=run, spec=None)
+        if name in ("check", "list", "new", "vectors"):
+            added.add_argument("--spec", metavar="PAGE", help="a page with your own cell. Its Python is run")
         return added
 
     _check_arguments(
@@ -101,7 +110,10 @@ def parser() -> argparse.ArgumentParser:
     )
     command("list", _list, "list the variants, registered implementations and rules")
     command("explain", _explain, "print a rule").add_argument("rule", metavar="RULE")
-    command("new", _new, "print a starter file").add_argument("variant", metavar="VARIANT")
+
+    add = command("new", _new, "print a starter file").add_argument
+    add("variant", metavar="VARIANT", help="a variant, or `page` for a page on which to define your own cell")
+    add("--cell", metavar="NAME", help="the cell of a layer or a backward pass, such as lstm")
 
     add = command("vectors", _vectors, "write test vectors that need no Python").add_argument
     add("--variant", metavar="NAME", help="only this variant")
@@ -145,7 +157,8 @@ def main(words: Sequence[str] | None = None) -> int:
     # A cancelled CI job is then tidied up after, as Ctrl-C is.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        status: int = arguments.run(arguments)
+        with pages.including(arguments.spec):
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

@@ -13,7 +13,7 @@ from rnnspec.judging.settings import Settings
 from rnnspec.running.places import Place
 from rnnspec.standard.choices import UsageError, one_of
 
-SETTINGS = ("variant", "dtype", "profile", "seed", "timeout", "activation-error", "require")
+SETTINGS = ("variant", "dtype", "profile", "seed", "timeout", "activation-error", "require", "spec")
 KEYS = ("targets", "command", "ignore", "known-failures", *SETTINGS)
 
 
@@ -39,12 +39,15 @@ def _config(folder: Path, table: Any) -> Config:
         raise UsageError("tool.rnnspec must be a table.")
     for key in table:
         one_of("key", key, KEYS)
-    if not isinstance(table.get("command", ""), str):
-        raise UsageError("command must be a string.")
+    for key in ("command", "spec"):
+        if not isinstance(table.get(key, ""), str):
+            raise UsageError(f"{key} must be a string.")
     if not isinstance(known := table.get("known-failures", []), list):
         raise UsageError("known-failures must be a list of tables.")
     settings = {key.replace("-", "_"): table[key] for key in SETTINGS if key in table}
     settings["require"] = _strings(table, "require")
+    if "spec" in table:
+        settings["spec"] = str(folder / table["spec"])
     Settings(**settings)
     ignored = tuple(Place(name, folder) for name in _strings(table, "ignore"))
     entries = tuple(map(known_failure, known))

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from rnnspec.judging.results import FLAGS, Result
+from rnnspec.judging.results import Result
 from rnnspec.views import text
 from rnnspec.views.escaping import one_line
 from rnnspec.views.report import Report
@@ -40,8 +40,7 @@ def _row(target: str, results: list[Result], symbols: list[str]) -> list[str]:
     verdicts = [_worst([each for each in results if each.symbol == symbol] or of_whole_file) for symbol in symbols]
     notes = []
     for result in results:
-        flags = [note for note in result.notes if note.startswith(FLAGS)]
-        notes += [f"{result.symbol or WHOLE_FILE}: {note}" for note in (*flags, text.remark(result)) if note]
+        notes += [f"{result.symbol or WHOLE_FILE}: {note}" for note in (*result.flags, text.remark(result)) if note]
     return [target, _worst(results), *verdicts, " ".join(notes)]
 
 

@@ -52,7 +52,7 @@ def standalone(code: str, included: set[str] | None = None) -> str:
 def _results(name: str, show: Any) -> list[tuple[str, Result]]:
     def at(dtype: str, **more: Any) -> list[tuple[str, Result]]:
         results = check_targets(Supervisor(Settings(dtype=dtype, **more), show), [name])
-        return [(dtype, result) for result in results if "does not offer" not in (result.message or "")]
+        return [(dtype, result) for result in results if result.offers_precision]
 
     with ThreadPoolExecutor(1) as pool:
         others = [pool.submit(at, dtype, rules=AT_OTHER_DTYPES, profile="quick") for dtype in OTHER_DTYPES]

@@ -10,7 +10,7 @@ from rnnspec.judging.results import Result
 from rnnspec.judging.settings import Settings
 from rnnspec.running.checking import results_of
 from rnnspec.standard.choices import UsageError
-from rnnspec.views.api import unmet
+from rnnspec.views.api import unmet, unused
 from rnnspec.views.text import details
 
 
@@ -35,9 +35,11 @@ def suite(
     known = {rule: _entry(rule, given) for rule, given in (known_failures or {}).items()}
     chosen = Settings(**settings, known=tuple(known))
     planned = results_of(target, chosen, dry=True)
-    unused = {*known, *chosen.require} - {rule.id for result in planned for rule in result.rules}
-    if unused and all(result.rules for result in planned):
-        raise UsageError(f"These rules are named, and the target does not have them: {', '.join(sorted(unused))}.")
+    for error in unused(planned, chosen.spec):
+        raise UsageError(f"{error.target}: {error.message}")
+    absent = {*known, *chosen.require} - {rule.id for result in planned for rule in result.rules}
+    if absent and all(result.rules for result in planned):
+        raise UsageError(f"These rules are named, and the target does not have them: {', '.join(sorted(absent))}.")
 
     @cache
     def results() -> Sequence[Result]:

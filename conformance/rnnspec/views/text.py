@@ -4,13 +4,13 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from rnnspec.judging.results import FLAGS, Counterexample, Result, reason
+from rnnspec.judging.results import Counterexample, Result, RuleResult, reason
 from rnnspec.views.escaping import one_line, printable
 from rnnspec.views.report import Report
 
 COLOURS = {"PASS": 32, "FAIL": 31, "STALE": 31, "KNOWN": 33, "UNFINISHED": 33, "ERROR": 35}
 WIDTH = 110
-OBVIOUS_BINDINGS = ("variant's signature", "full form", "protocol 1", "torch.nn")
+LONG_SNIPPET = 4000
 
 
 def label(result: Result) -> str:
@@ -64,49 +64,75 @@ def _not_run(result: Result) -> Iterator[str]:
         yield from textwrap.wrap(f"Not run, as {why}: {rules}.", WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def details(result: Result, snippet: bool = True, verbose: bool = False) -> list[str]:
-    """What stands under a result's heading."""
-    lines: list[str] = []
-    failing = [rule for rule in result.broken if rule.known is None]
-    example = next((rule.counterexample for rule in failing if rule.counterexample), None)
-    if result.verdict == "unfinished":
-        example = None
+def _unexcused(result: Result) -> list[RuleResult]:
+    return [rule for rule in result.broken if rule.known is None]
+
+
+def _counterexample(result: Result) -> Counterexample | None:
+    examples = (rule.counterexample for rule in _unexcused(result) if rule.counterexample)
+    return None if result.verdict == "unfinished" else next(examples, None)
+
+
+def _what_went_wrong(result: Result) -> Iterator[str]:
+    failing, example = _unexcused(result), _counterexample(result)
     headline = result.diagnosis if failing and result.diagnosis else result.message
-    lines += [headline] if headline else []
+    if headline:
+        yield headline
     if example and example.message != headline and not (headline and example.expected):
-        lines.append(example.message)
-    lines += result.observed if failing or result.verdict == "error" else ()
+        yield example.message
+    if failing or result.verdict == "error":
+        yield from result.observed
     if example:
-        lines += [*_example(example), ""]
-    if failing and result.verdict == "fail":
-        lines.append(f"Broken: {', '.join(rule.id for rule in failing)}     rnnspec explain {failing[0].id}")
-        lines += [f"{rule.id} is {rule.note}." for rule in failing if rule.note]
-    lines += [f"Known failure of {rule.id}: {rule.known}" for rule in result.broken if rule.known is not None]
-    lines += [f"{rule.id} now passes. Remove its known failure: {rule.known}" for rule in result.stale]
+        yield from _example(example)
+        yield ""
+
+
+def _broken_rules(result: Result) -> Iterator[str]:
+    if (failing := _unexcused(result)) and result.verdict == "fail":
+        yield f"Broken: {', '.join(rule.id for rule in failing)}     rnnspec explain {failing[0].id}"
+        yield from (f"{rule.id} is {rule.note}." for rule in failing if rule.note)
+
+
+def _known_failures(result: Result) -> Iterator[str]:
+    yield from (f"Known failure of {rule.id}: {rule.known}" for rule in result.broken if rule.known is not None)
+    yield from (f"{rule.id} now passes. Remove its known failure: {rule.known}" for rule in result.stale)
+
+
+def _how_it_was_checked(result: Result, verbose: bool) -> Iterator[str]:
     if result.activation_error and result.largest_error is not None:
-        lines.append(
+        yield (
             f"Activation error allowed: {result.activation_error:g}. "
             f"Largest error measured in an output: {result.largest_error:.2g}."
         )
-    if result.binding and (verbose or failing or not any(own in result.binding for own in OBVIOUS_BINDINGS)):
-        lines.append(f"Binding: {result.binding}")
-    if result.verdict == "pass" or result.excused or verbose:
-        lines += result.notes
-    else:
-        # A program's limits are its own declaration; a binding's are already in the line above.
-        declared = "protocol" in (result.binding or "")
-        lines += [note for note in result.notes if declared or not note.startswith("Checked with")]
-    lines += limits(result)
+    if result.binding and (verbose or _unexcused(result) or not result.standard_binding):
+        yield f"Binding: {result.binding}"
+    yield from result.notes
+    yield from limits(result)
     if verbose:
-        lines += _not_run(result)
+        yield from _not_run(result)
+
+
+def _code(introduction: str, code: str) -> list[str]:
+    return ["", introduction, "", textwrap.indent(code, "    ")]
+
+
+def _snippet(result: Result, verbose: bool) -> list[str]:
+    example = _counterexample(result)
+    if not example or not example.snippet:
+        return []
+    if len(example.snippet) >= LONG_SNIPPET and not verbose:
+        return ["The snippet that reproduces it is long; --verbose prints it."]
+    return _code("To reproduce it without rnnspec:", example.snippet)
+
+
+def details(result: Result, snippet: bool = True, verbose: bool = False) -> list[str]:
+    """What stands under a result's heading."""
+    lines = [*_what_went_wrong(result), *_broken_rules(result), *_known_failures(result)]
+    lines += _how_it_was_checked(result, verbose)
     if result.adapter:
-        lines += ["", "To check it anyway, add this adapter to the file and fill it in:", ""]
-        lines.append(textwrap.indent(result.adapter, "    "))
-    if snippet and example and example.snippet:
-        if len(example.snippet) < 4000 or verbose:
-            lines += ["", "To reproduce it without rnnspec:", "", textwrap.indent(example.snippet, "    ")]
-        else:
-            lines.append("The snippet that reproduces it is long; --verbose prints it.")
+        lines += _code("To check it anyway, add this adapter to the file and fill it in:", result.adapter)
+    if snippet:
+        lines += _snippet(result, verbose)
     return printable("\n".join(lines)).rstrip().split("\n") if lines else []
 
 
@@ -146,7 +172,6 @@ def table(report: Report, colour: bool = False) -> str:
     widths = [min(60, max(map(len, column))) for column in zip(*rows)]
     lines = []
     for result, row in zip(report.results, rows):
-        flags = [note for note in result.notes if note.startswith(FLAGS)]
         cells = [_painted(label(result).ljust(10), colour), *map(str.ljust, row, widths)]
-        lines.append("  ".join([*cells, one_line(" ".join([*flags, remark(result, 200)]))]).rstrip())
+        lines.append("  ".join([*cells, one_line(" ".join([*result.flags, remark(result, 200)]))]).rstrip())
     return "\n".join([*lines, "", summary(report)])

@@ -186,9 +186,8 @@ def write_vectors(arguments: argparse.Namespace) -> int:
         one_of("option", rule, OPTION_RULES)
         if rule in arguments.option and not any(rule in pages.variants()[name].rules for name in names):
             raise UsageError(f"{settings.variant} has no option {rule}.")
-    arrays = dict.fromkeys(
-        each for name in names for each in variant(name, cells_of(name)[-1]).named("state", "memory", "bias")
-    )
+    every = [variant(name, cell) for name in names for cell in cells_of(name)]
+    arrays = dict.fromkeys(array for each in every for array in each.named("state", "memory", "bias"))
     for array, _, gates in (zero.partition(":") for zero in zeros):
         one_of("array", array, arrays)
         for gate in gates:
@@ -197,7 +196,15 @@ def write_vectors(arguments: argparse.Namespace) -> int:
     if clash := [size for size in fixed if fixed[size] > largest.get(size, fixed[size])]:
         raise UsageError(f"--fixed makes {clash[0]} larger than --largest allows.")
     abilities = Abilities((), options, zeros=zeros, fixed=fixed, largest={"H": WIDEST} | largest, lists=True)
-    planned = {_path(arguments.out, name, cell): (name, cell) for name in names for cell in cells_of(name)}
+    own = [page.cell for page in pages.own()]
+    planned = {
+        _path(arguments.out, name, cell): (name, cell)
+        for name in names
+        for cell in cells_of(name)
+        if cell in own or not own
+    }
+    if not planned:
+        raise UsageError(f"{settings.variant} has nothing to do with the cell on that page.")
     for path in planned:
         ownership.refuse_to_overwrite(path, ownership.VECTORS)
     for path, (name, cell) in planned.items():

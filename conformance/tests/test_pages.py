@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rnnspec.arithmetic.precisions import PRECISIONS
-from rnnspec.calling.command import cells_of
+from rnnspec.calling.cells import cells_of
 from rnnspec.cases.abilities import Abilities, Interface
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import Regime

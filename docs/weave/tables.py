@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from rnnspec.calling.conventions import ROWS
+from rnnspec.calling.conventions import Row, rows
 from rnnspec.cases.abilities import OPTION_RULES
 
 ROOT = Path(__file__).parents[2]
@@ -19,15 +19,12 @@ def _table(head: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def conventions() -> str:
-    def known_by(name: str | None, takes: Iterable[str], sets: Iterable[str]) -> str:
-        attributes = ", ".join(dict.fromkeys(f"`{path.partition('.')[0]}`" for path in sets))
-        return f"`{name}({', '.join(takes)})`" if name else f"A class with {attributes}"
+    def known_by(row: Row) -> str:
+        attributes = ", ".join(dict.fromkeys(f"`{place.words[0]}`" for place in row.binding.sets))
+        return f"`{row.name}({', '.join(row.binding.takes)})`" if row.name else f"A class with {attributes}"
 
-    rows = [
-        (row.binding.family, known_by(row.name, row.binding.takes, row.binding.sets), row.binding.variant)
-        for row in ROWS
-    ]
-    return _table(["Convention", "Known by", "Variant"], map(list, dict.fromkeys(rows)))
+    lines = [(row.binding.family.value, known_by(row), row.binding.variant) for row in rows()]
+    return _table(["Convention", "Known by", "Variant"], map(list, dict.fromkeys(lines)))
 
 
 def _mark(statuses: list[tuple[str, str]]) -> str:

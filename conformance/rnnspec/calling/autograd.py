@@ -1,63 +1,88 @@
-"""Takes a torch module's gradients through autograd, and puts them in the spec's layout."""
+"""Turns a forward call on tensors into one that gives its gradients."""
 
-from __future__ import annotations
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
 
-import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
-from rnnspec.arithmetic.precisions import Array
-from rnnspec.calling import containers
-from rnnspec.calling.subjects import Arguments, compiled, evaluate
-from rnnspec.standard.case import Case
-
-if TYPE_CHECKING:
-    from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.calls import Build, Call, Step, Store, Variables
+from rnnspec.calling.containers import is_tensor
+from rnnspec.calling.layouts import Layout, gradient_of
+from rnnspec.calling.places import RESULT, Place
 
 
-def renamed(layout: str, old: str, new: str) -> str:
-    return re.sub(rf"\b{old}\b", new, layout)
+@dataclass(frozen=True)
+class Track(Step):
+    places: tuple[Place, ...]
+    """Of tensors among the arguments."""
+
+    def run(self, variables: Variables) -> None:
+        for place in self.places:
+            variables.tracked[str(place)] = place.get(variables.arguments[place.root]).requires_grad_()
+
+    def lines(self, literals: Mapping[str, str], dtype: str) -> list[str]:
+        return ["tracked = {" + ", ".join(f"{str(place)!r}: {place}.requires_grad_()" for place in self.places) + "}"]
 
 
-def wanted(subject: PythonSubject) -> list[str]:
-    return [name for name in subject.variant.named("output") if name.removeprefix("grad_") in subject.binding.used]
+def _weighted(output: Any, upstream: Any) -> Any:
+    """An output may be a list or a dict of steps."""
+    if is_tensor(output):
+        return (output * upstream).sum()
+    return sum((output[at] * each).sum() for at, each in enumerate(upstream))
 
 
-def gradients(
-    forward: Callable[[], Any], place: str, subject: PythonSubject, passed: Arguments, case: Case
-) -> dict[str, Array]:
-    import torch
+@dataclass(frozen=True)
+class Differentiate(Step):
+    """Of the sum of all outputs, each weighted by its upstream gradient. One that is cut off contributes nothing."""
 
-    positions, total = {}, 0
-    for name, array in case.arrays.items():
-        positions[name] = total + np.arange(array[0].size).reshape(array[0].shape)
-        total += array[0].size
-    tensors, where = [], []
-    for own, layout in subject.layouts.items():
-        if any(f"grad_{name}" in wanted(subject) for name in compiled(layout).co_names):
-            like = evaluate(layout, {**case.sizes, **positions})
-            tensors += [tensor.requires_grad_() for _, tensor in containers.leaves(passed[own], like)]
-            where += [moved for _, moved in containers.leaves(like, like)]
-    flat = np.zeros(total)
-    with torch.enable_grad():
-        output = evaluate(place, {"result": forward()})
-        output = torch.stack(list(output)) if isinstance(output, list | tuple) else output
-        if output.requires_grad:
-            found = torch.autograd.grad(output, tensors, passed["upstream"], materialize_grads=True)
-            for moved, gradient in zip(where, found):
-                flat[moved] = containers.to_array(gradient)
-    return {name: flat[positions[name.removeprefix("grad_")]] for name in wanted(subject)}
+    upstreams: Mapping[Place, str]
+    """For each output, the variable with its upstream gradient."""
+
+    def loss(self, variables: Variables) -> Any:
+        pairs = self.upstreams.items()
+        return sum(_weighted(place.get(variables.result), variables.arguments[name]) for place, name in pairs)
+
+    def run(self, variables: Variables) -> None:
+        import torch
+
+        loss = self.loss(variables)
+        found = torch.autograd.grad(loss.requires_grad_(), list(variables.tracked.values()), materialize_grads=True)
+        variables.result = dict(zip(variables.tracked, found))
+
+    def lines(self, literals: Mapping[str, str], dtype: str) -> list[str]:
+        pairs = ", ".join(f"({place}, {upstream})" for place, upstream in self.upstreams.items())
+        return [
+            f"pairs = [{pairs}]",
+            "loss = sum((output[at] * each).sum() for output, upstream in pairs for at, each in enumerate(upstream))",
+            "found = torch.autograd.grad(loss.requires_grad_(), list(tracked.values()), materialize_grads=True)",
+            "result = dict(zip(tracked, found))",
+        ]
 
 
-def code(call: str, place: str, subject: PythonSubject) -> list[str]:
-    """The same, for a snippet: `result` holds each gradient as the module lays it out."""
-    owners = {name: own for own, layout in subject.layouts.items() for name in compiled(layout).co_names}
-    held = {name: owners[name.removeprefix("grad_")] for name in wanted(subject)}
-    return [
-        f"held = {{{', '.join(f'{name!r}: {own}.requires_grad_()' for name, own in held.items())}}}",
-        call,
-        f"found = torch.autograd.grad({place}, list(held.values()), upstream, materialize_grads=True)",
-        "result = dict(zip(held, found))",
-    ]
+class IsAttached(Differentiate):
+    """Only asks whether any output is part of the graph."""
+
+    def run(self, variables: Variables) -> None:
+        variables.result = self.loss(variables).requires_grad
+
+
+def differentiated(forward: Call, inputs: Collection[str], upstreams: Collection[str], only_asks: bool) -> Call:
+    """The call that gives the gradients of these of the spec's inputs, in the layouts in which they are passed."""
+    tracked: dict[Place, Layout] = {}
+    for variable, whole in forward.arguments.items():
+        for place, layout in whole.leaves(Place(variable)):
+            if layout.arrays and all(name in inputs for name in layout.arrays):
+                tracked[place] = layout
+
+    arguments, weighted = dict(forward.arguments), {}
+    for place, layout in forward.outputs.items():
+        if (upstream := gradient_of(layout.arrays[0])) in upstreams:
+            arguments[upstream] = layout.gradient
+            weighted[place] = upstream
+
+    setting_up = list(takewhile(lambda step: isinstance(step, Build | Store), forward.steps))
+    calling = forward.steps[len(setting_up) :]
+    last = IsAttached(weighted) if only_asks else Differentiate(weighted)
+    steps = (*setting_up, Track(tuple(tracked)), *calling, last)
+    outputs = {RESULT.at(str(place)): layout.gradient for place, layout in tracked.items()}
+    return replace(forward, arguments=arguments, steps=steps, outputs=outputs, records_graph=True)

@@ -16,17 +16,21 @@ import numpy as np
 import orjson
 
 from rnnspec.arithmetic.precisions import Array, Precision
-from rnnspec.calling.bindings import conventions_in
-from rnnspec.calling.layers import calls_of, keywords_of, layout_of, outputs_of
+from rnnspec.calling.cells import cells_of, gates_of, has_option
+from rnnspec.calling.declarations import Offer, each_one_of, offer_of
+from rnnspec.calling.layers import calls_of, keywords_of, layout_of
+from rnnspec.calling.layouts import Layout
+from rnnspec.calling.places import RESULT, Place
 from rnnspec.calling.subjects import Arguments, Subject
-from rnnspec.cases.abilities import CONVENTIONS, OPTION_RULES, Abilities, Interface
+from rnnspec.cases.abilities import OPTION_RULES, Abilities, Interface
 from rnnspec.loading.heartbeat import Fatal, Heartbeat
 from rnnspec.standard import pages
 from rnnspec.standard.case import Case
 from rnnspec.standard.choices import DTYPES, UsageError, one_of
-from rnnspec.standard.options import GATES, Options
+from rnnspec.standard.options import Options
 from rnnspec.standard.variants import variant
 
+LARGEST_FIXED_SIZE = 1024
 LARGEST_REPLY = 64 * 2**20
 LEAST_TIME_TO_START = 10
 NOT_FINITE = (None, "NaN", "Infinity", "-Infinity")
@@ -234,8 +238,8 @@ class Command(Subject):
             raise Refusal(_short(str(reply["error"])))
         return reply["outputs"]
 
-    def places(self, case: Case) -> dict[str, str]:
-        return {f"result[{name!r}]": layout_of(name, case.options) for name in self.abilities.outputs}
+    def places(self, case: Case) -> dict[Place, Layout]:
+        return {RESULT.at(name): layout_of(name, case.options) for name in self.abilities.outputs}
 
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
         head = json.loads(self.request({}, case))
@@ -250,19 +254,16 @@ class Command(Subject):
         ]
 
 
-def cells_of(name: str) -> list[str]:
-    """The cells that a variant can have."""
-    if any(operand.part == "unit" for operand in pages.variants()[name].operands):
-        return list(GATES)
-    return [next((cell for cell in GATES if name.startswith(cell)), "rnn")]
-
-
 def options_of(options: Options, interface: Interface) -> dict[str, Any]:
     """As they travel in a request."""
     sent = keywords_of(options, interface.options)
     if len(cells_of(interface.variant.name)) > 1:
-        sent |= {"cell": options.cell} | ({"layers": options.layers} if options.layers > 1 else {})
-    return sent | ({"reset": options.reset} if options.cell == "gru" else {})
+        sent["cell"] = options.cell
+    if options.layers > 1:
+        sent["layers"] = options.layers
+    if has_option(options.cell, "reset"):
+        sent["reset"] = options.reset
+    return sent
 
 
 def offers(greeting: dict[str, Any], only: str | None) -> list[Callable[[Program, Heartbeat], Command]]:
@@ -278,55 +279,52 @@ def offers(greeting: dict[str, Any], only: str | None) -> list[Callable[[Program
     found = []
     for name in [only] if only else offered:
         one_of("variant in the greeting,", name, pages.variants())
-        for cell in _listed(offered[name], "cells", cells_of(name)) or cells_of(name)[:1]:
-            found.append(_offer(name, cell, offered[name], greeting["precision"]))
+        offer = offer_of(offered[name])
+        _refuse_unknown_entries(name, offer)
+        for cell in offer.cells or cells_of(name)[:1]:
+            found.append(_maker(name, cell, offer, greeting["precision"]))
     return found
 
 
-def _listed(declared: dict[str, Any], key: str, known: Any) -> list[str]:
-    values = declared.get(key, [])
-    if not isinstance(values, list):
-        raise UsageError(f"The greeting's {key} must be a list.")
-    for value in values:
-        entry, _, gates = str(value).partition(":") if key == "zeros" else (str(value), "", "")
-        one_of(f"entry in the greeting's {key},", entry, known)
-        if not set(gates) <= set("".join(GATES.values())):
-            raise UsageError(f"The greeting's zeros name a gate that no cell has, in {value!r}.")
-    return values
+def _refuse_unknown_entries(name: str, offer: Offer) -> None:
+    specs = [variant(name, cell) for cell in cells_of(name)]
+    outputs = dict.fromkeys(operand.name for spec in specs for operand in spec.outputs(""))
+    may_be_zero = dict.fromkeys(each for spec in specs for each in spec.named("state", "memory", "bias", "upstream"))
+    each_one_of("entry in the greeting's cells,", offer.cells, cells_of(name))
+    each_one_of("entry in the greeting's outputs,", offer.outputs, outputs)
+    each_one_of("entry in the greeting's options,", offer.options, OPTION_RULES)
+    letters = {letter for cell in cells_of(name) for gate in gates_of(cell) for letter in gate}
+    for zero in offer.zeros:
+        array, _, gates = zero.partition(":")
+        one_of("entry in the greeting's zeros,", array, may_be_zero)
+        if not set(gates) <= letters:
+            raise UsageError(f"The greeting's zeros name a gate that no cell has, in {zero!r}.")
+    for size, value in offer.fixed.items():
+        if value > LARGEST_FIXED_SIZE:
+            raise UsageError(
+                f"The greeting fixes {size} at {value}; sizes above {LARGEST_FIXED_SIZE} cannot be checked."
+            )
 
 
-def _sizes(declared: dict[str, Any], key: str, name: str) -> dict[str, int]:
-    sizes = declared.get(key, {})
-    if not isinstance(sizes, dict) or not all(type(value) is int and value > 0 for value in sizes.values()):
-        raise UsageError(f"The greeting's {key} must map sizes to positive whole numbers.")
-    for size, value in sizes.items():
-        one_of(f"size in the greeting's {key},", size, "TNDHO")
-        if key == "fixed" and value > 1024:
-            raise UsageError(f"The greeting fixes {size} at {value}; sizes above 1024 cannot be checked.")
-    return {size: value for size, value in sizes.items() if size in pages.variants()[name].largest}
-
-
-def _offer(name: str, cell: str, declared: dict[str, Any], precision: str) -> Callable[[Program, Heartbeat], Command]:
-    spec, layered = variant(name, cell), len(cells_of(name)) > 1
-    for key, value in conventions_in(declared).items():
-        one_of(f"{key} in the greeting,", str(value), map(str, CONVENTIONS[key]))
-    every = [operand.name for operand in variant(name, cells_of(name)[-1]).outputs("")]
-    outputs = [each for each in _listed(declared, "outputs", every) or every if not layered or each in outputs_of(cell)]
+def _maker(name: str, cell: str, offer: Offer, precision: str) -> Callable[[Program, Heartbeat], Command]:
+    spec = variant(name, cell)
+    own = [operand.name for operand in spec.outputs("")]
+    outputs = tuple(each for each in offer.outputs or own if each in own)
     if not outputs:
         raise UsageError(f"The greeting declares no output that the cell {cell!r} has.")
     abilities = Abilities(
-        outputs=tuple(outputs),
-        options=tuple(_listed(declared, "options", OPTION_RULES)),
-        zeros=tuple(_listed(declared, "zeros", variant(name, cells_of(name)[-1]).named("state", "memory", "bias"))),
-        fixed=_sizes(declared, "fixed", name),
-        largest=_sizes(declared, "largest", name),
+        outputs=outputs,
+        options=offer.options,
+        zeros=offer.zeros,
+        fixed={size: value for size, value in offer.fixed.items() if size in spec.largest},
+        largest={size: value for size, value in offer.largest.items() if size in spec.largest},
         dtypes=(precision,),
         external=True,
     )
 
     def make(program: Program, heartbeat: Heartbeat) -> Command:
-        symbol = f"{name}[{cell}]" if layered else name
-        options = Options(cell=cell, **conventions_in(declared))
+        symbol = f"{name}[{cell}]" if len(cells_of(name)) > 1 else name
+        options = Options(cell=cell, **offer.conventions)
         subject = Command(spec, options, abilities, symbol, f"protocol 1, {precision}", heartbeat)
         subject.program = program
         return subject

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from rnnspec.calling.bindings import Binding
+from rnnspec.calling import notation
+from rnnspec.calling.bindings import PLAIN, Binding, Family, options_for
+from rnnspec.calling.cells import cell_names, gates_of, has_option
+from rnnspec.calling.places import attribute_path
 
 
 @dataclass(frozen=True)
@@ -15,145 +19,150 @@ class Row:
     binding: Binding
 
 
-def _layouts(text: str) -> dict[str, str]:
-    pairs = (item.partition("=") for item in text.split("; ") if item)
-    return {name: layout or name for name, _, layout in pairs}
+def _binding(family: Family, variant: str, takes: str, gives: str, cell: str, **more: Any) -> Binding:
+    parameters = notation.named_layouts(takes, gates_of(cell))
+    outputs = notation.result_layouts(gives, gates_of(cell))
+    return Binding(variant, family, parameters, outputs, options=options_for(cell), **more)
 
 
-def _places(text: str) -> dict[str, str | None]:
-    if "=" in text:
-        return {f"result[{key!r}]": layout for key, layout in _layouts(text).items()}
-    items = [None if item == "_" else item for item in text.split("; ")]
-    return {"result": items[0]} if len(items) == 1 else {f"result[{at}]": item for at, item in enumerate(items)}
+def _function(family: Family, name: str, variant: str, takes: str, gives: str, cell: str = PLAIN, **more: Any) -> Row:
+    return Row(name, _binding(family, variant, takes, gives, cell, **more))
 
 
-def _function(family: str, name: str, variant: str, takes: str, gives: str, **more: Any) -> Row:
-    return Row(name, Binding(variant, family, _layouts(takes), _places(gives), **more))
+def _class(family: Family, variant: str, sets: str, takes: str, gives: str, cell: str = PLAIN) -> Row:
+    attributes = {attribute_path(path): each for path, each in notation.named_layouts(sets, gates_of(cell)).items()}
+    return Row(None, _binding(family, variant, takes, gives, cell, sets=attributes))
 
 
-def _class(family: str, variant: str, sets: str, takes: str, gives: str, **more: Any) -> Row:
-    return Row(None, Binding(variant, family, _layouts(takes), _places(gives), sets=_layouts(sets), **more))
-
-
-def _dict(text: str) -> str:
-    return "{" + ", ".join(f"{key!r}: {layout}" for key, layout in _layouts(text).items()) + "}"
-
-
-def _each_gate(template: str, **gates: str) -> str:
-    return "; ".join(template.format(own=own, gate=repr(gate)) for own, gate in gates.items())
-
-
-BACKWARD = {"two-bias-cell": "cell-backward", "layer": "layer-backward"}
+TORCH_CELLS = ("rnn", "gru", "lstm")
+GATE_SPELLINGS = {
+    "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],
+             "g": ["c", "g", "j", "a", "cell", "candidate", "z", "u"]},
+    "gru": {"r": ["r", "reset", "relevance"], "z": ["z", "u", "update"],
+            "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
+}  # fmt: skip
+"""What people call each gate in the name of its own matrix. The candidate comes last."""
 GRADIENTS_WORD = re.compile("backward(?!s)|bwd|grad(ient)?s?|bptt|backprop(agation|agate)?", re.I)
+
 CACHE = "from_forward[-1]"
-"""A backward pass's layouts can name what its own forward function returned."""
-GRU, LSTM = {"cell": "gru"}, {"cell": "lstm"}
 WEIGHTS = "weight_ih; weight_hh; bias_ih; bias_hh"
 GRADIENTS = "grad_weight_ih; grad_weight_hh; grad_bias_ih; grad_bias_hh"
-NAME_TUTORIAL = "name tutorial"
-TORCH = "torch.nn"
-SPEC = "the variant's signature"
-
-BY_COLUMN = "Wx=weight_ih.T; Wh=weight_hh.T; b=bias_ih"
-IFOG = "Wx=gates(weight_ih, 'ifog').T; Wh=gates(weight_hh, 'ifog').T; b=gates(bias_ih, 'ifog')"
-BY_COLUMN_GRADIENTS = "grad_weight_ih.T; grad_weight_hh.T; grad_bias_ih"
 SWAP = ".swapaxes(0, 1)"
 
-COURSERA = "Wax=weight_ih; Waa=weight_hh; Wya=weight_out; ba=bias_ih[:, None]; by=bias_out[:, None]"
-COURSERA_LSTM = "Wy=weight_out; by=bias_out[:, None]; " + _each_gate(
-    "W{own}=gates(join(weight_hh, weight_ih), {gate}); b{own}=gates(bias_ih, {gate})[:, None]",
-    f="f",
-    i="i",
-    c="g",
-    o="o",
-)
-COURSERA_GRADIENTS = "dWax=grad_weight_ih; dWaa=grad_weight_hh; dba=grad_bias_ih[:, None]"
+BY_COLUMN = "Wx=weight_ih.T; Wh=weight_hh.T; b=bias_ih"
+BY_COLUMN_GRADIENTS = "grad_weight_ih.T; grad_weight_hh.T; grad_bias_ih"
+IFOG = "Wx=gates(weight_ih, 'ifog').T; Wh=gates(weight_hh, 'ifog').T; b=gates(bias_ih, 'ifog')"
+IFOG_GRADIENTS = "gates(grad_weight_ih, 'ifog').T; gates(grad_weight_hh, 'ifog').T; gates(grad_bias_ih, 'ifog')"
 
+COURSERA = "dict(Wax=weight_ih, Waa=weight_hh, Wya=weight_out, ba=bias_ih[:, None], by=bias_out[:, None])"
+COURSERA_NAMES = "dict(Wax=weight_ih, Waa=weight_hh, Wya=weight_out, b=bias_ih[:, None], by=bias_out[:, None])"
+COURSERA_GRADIENTS = "dWax=grad_weight_ih; dWaa=grad_weight_hh; dba=grad_bias_ih[:, None]"
+COURSERA_GATES = {"f": "f", "i": "i", "c": "g", "o": "o"}
+COURSERA_LSTM = "dict(Wy=weight_out, by=bias_out[:, None], {})".format(
+    ", ".join(
+        f"W{own}=gates(join(weight_hh, weight_ih), {gate!r}), b{own}=gates(bias_ih, {gate!r})[:, None]"
+        for own, gate in COURSERA_GATES.items()
+    )
+)
+COURSERA_LSTM_GRADIENTS = "; ".join(
+    f"dW{own}=gates(join(grad_weight_hh, grad_weight_ih), {gate!r}); db{own}=gates(grad_bias_ih, {gate!r})[:, None]"
+    for own, gate in COURSERA_GATES.items()
+)
+
+D2L = "inputs=x; state=(h0,); params=[weight_ih.T, weight_hh.T, bias_ih, weight_out.T, bias_out]"
 LINEAR = "{0}.weight=W_c2h; {0}.bias=b_c2h; {1}.weight=W_c2y; {1}.bias=b_c2y"
 TUTORIAL = "i2h.weight=weight_ih; i2h.bias=bias_ih; h2h.weight=weight_hh; h2h.bias=bias_hh; "
 TUTORIAL += "h2o.weight=weight_out; h2o.bias=bias_out"
 
+
 # fmt: off
-ROWS = [
-    _function(SPEC, "rnn_cell_forward", "two-bias-cell", f"x; h_prev; {WEIGHTS}", "h"),
-    _function(SPEC, "rnn_forward", "rounded-sequence", "input_sequence; initial_hidden_state; Wx; Wh; b", "h",
+@cache
+def _table() -> list[Row]:
+    return [
+    _function(Family.SPEC, "rnn_cell_forward", "two-bias-cell", f"x; h_prev; {WEIGHTS}", "h"),
+    _function(Family.SPEC, "rnn_forward", "rounded-sequence", "input_sequence; initial_hidden_state; Wx; Wh; b", "h",
               container="lists"),
-    _function(SPEC, "vanilla_rnn_step_forward", "rounded-step", "x; h_prev; Wxh; Whh; bh", "h", container="lists"),
-    _function(SPEC, "concat_cell", "concat-cell", "x; hidden; W_c2h; b_c2h; W_c2y; b_c2y", "y; hidden_next"),
-    _function(SPEC, "gru_cell", "gru-cell", f"x; h_prev; {WEIGHTS}", "h", options=GRU),
-    _function(SPEC, "lstm_cell", "lstm-cell", f"x; h_prev; c_prev; {WEIGHTS}", "h; c", options=LSTM),
-    _function(SPEC, "rnn_layer", "layer", f"x; h0; {WEIGHTS}", "y"),
-    _function(SPEC, "rnn_cell_backward", "cell-backward", "grad_h; h_next; x; h_prev; weight_ih; weight_hh",
+    _function(Family.SPEC, "vanilla_rnn_step_forward", "rounded-step", "x; h_prev; Wxh; Whh; bh", "h",
+              container="lists"),
+    _function(Family.SPEC, "concat_cell", "concat-cell", "x; hidden; W_c2h; b_c2h; W_c2y; b_c2y", "y; hidden_next"),
+    _function(Family.SPEC, "gru_cell", "gru-cell", f"x; h_prev; {WEIGHTS}", "h", "gru"),
+    _function(Family.SPEC, "lstm_cell", "lstm-cell", f"x; h_prev; c_prev; {WEIGHTS}", "h; c", "lstm"),
+    _function(Family.SPEC, "rnn_layer", "layer", f"x; h0; {WEIGHTS}", "y"),
+    _function(Family.SPEC, "rnn_cell_backward", "cell-backward", "grad_h; h_next; x; h_prev; weight_ih; weight_hh",
               f"grad_x; grad_h_prev; {GRADIENTS}"),
-    _function(SPEC, "rnn_layer_backward", "layer-backward", "grad_y; y; x; h0; weight_ih; weight_hh",
+    _function(Family.SPEC, "rnn_layer_backward", "layer-backward", "grad_y; y; x; h0; weight_ih; weight_hh",
               f"grad_x; grad_h0; {GRADIENTS}"),
 
-    _function("CS231n", "rnn_step_forward", "two-bias-cell", f"x; prev_h=h_prev; {BY_COLUMN}", "h; _"),
-    _function("CS231n", "rnn_forward", "layer", f"x=x{SWAP}; h0; {BY_COLUMN}", f"y{SWAP}; _"),
-    _function("CS231n", "lstm_step_forward", "lstm-cell", f"x; prev_h=h_prev; prev_c=c_prev; {IFOG}", "h; c; _",
-              options=LSTM),
-    _function("CS231n", "lstm_forward", "layer", f"x=x{SWAP}; h0; {IFOG}", f"y{SWAP}; _", options=LSTM),
-    _function("CS231n", "rnn_step_backward", "cell-backward", f"dnext_h=grad_h; cache={CACHE}",
+    _function(Family.CS231N, "rnn_step_forward", "two-bias-cell", f"x; prev_h=h_prev; {BY_COLUMN}", "h; _"),
+    _function(Family.CS231N, "rnn_forward", "layer", f"x=x{SWAP}; h0; {BY_COLUMN}", f"y{SWAP}; _"),
+    _function(Family.CS231N, "lstm_step_forward", "lstm-cell", f"x; prev_h=h_prev; prev_c=c_prev; {IFOG}", "h; c; _",
+              "lstm"),
+    _function(Family.CS231N, "lstm_forward", "layer", f"x=x{SWAP}; h0; {IFOG}", f"y{SWAP}; _", "lstm"),
+    _function(Family.CS231N, "rnn_step_backward", "cell-backward", f"dnext_h=grad_h; cache={CACHE}",
               f"grad_x; grad_h_prev; {BY_COLUMN_GRADIENTS}"),
-    _function("CS231n", "rnn_backward", "layer-backward", f"dh=grad_y{SWAP}; cache={CACHE}",
+    _function(Family.CS231N, "rnn_backward", "layer-backward", f"dh=grad_y{SWAP}; cache={CACHE}",
               f"grad_x{SWAP}; grad_h0; {BY_COLUMN_GRADIENTS}"),
+    _function(Family.CS231N, "lstm_step_backward", "cell-backward", f"dnext_h=grad_h; dnext_c=grad_c; cache={CACHE}",
+              f"grad_x; grad_h_prev; grad_c_prev; {IFOG_GRADIENTS}", "lstm"),
+    _function(Family.CS231N, "lstm_backward", "layer-backward", f"dh=grad_y{SWAP}; cache={CACHE}",
+              f"grad_x{SWAP}; grad_h0; {IFOG_GRADIENTS}", "lstm"),
 
-    _function("Coursera", "rnn_cell_forward", "two-bias-cell", f"xt=x.T; a_prev=h_prev.T; parameters={_dict(COURSERA)}",
+    _function(Family.COURSERA, "rnn_cell_forward", "two-bias-cell", f"xt=x.T; a_prev=h_prev.T; parameters={COURSERA}",
               "h.T; probabilities.T; _"),
-    _function("Coursera", "rnn_step_forward", "two-bias-cell",
-              f"parameters={_dict(COURSERA.replace('ba=', 'b='))}; a_prev=h_prev.T; x=x.T", "h.T; probabilities.T",
-              single=True),
-    _function("Coursera", "rnn_forward", "layer", f"x=x.T; a0=h0.T; parameters={_dict(COURSERA)}",
+    _function(Family.COURSERA, "rnn_step_forward", "two-bias-cell",
+              f"parameters={COURSERA_NAMES}; a_prev=h_prev.T; x=x.T", "h.T; probabilities.T", single=True),
+    _function(Family.COURSERA, "rnn_forward", "layer", f"x=x.T; a0=h0.T; parameters={COURSERA}",
               "y.T; probabilities.T; _"),
-    _function("Coursera", "lstm_cell_forward", "lstm-cell",
-              f"xt=x.T; a_prev=h_prev.T; c_prev=c_prev.T; parameters={_dict(COURSERA_LSTM)}",
-              "h.T; c.T; probabilities.T; _", options=LSTM),
-    _function("Coursera", "lstm_forward", "layer", f"x=x.T; a0=h0.T; parameters={_dict(COURSERA_LSTM)}",
-              "y.T; probabilities.T; _; _", options=LSTM),
-    _function("Coursera", "rnn_cell_backward", "cell-backward", f"da_next=grad_h.T; cache={CACHE}",
+    _function(Family.COURSERA, "lstm_cell_forward", "lstm-cell",
+              f"xt=x.T; a_prev=h_prev.T; c_prev=c_prev.T; parameters={COURSERA_LSTM}",
+              "h.T; c.T; probabilities.T; _", "lstm"),
+    _function(Family.COURSERA, "lstm_forward", "layer", f"x=x.T; a0=h0.T; parameters={COURSERA_LSTM}",
+              "y.T; probabilities.T; _; _", "lstm"),
+    _function(Family.COURSERA, "rnn_cell_backward", "cell-backward", f"da_next=grad_h.T; cache={CACHE}",
               f"dxt=grad_x.T; da_prev=grad_h_prev.T; {COURSERA_GRADIENTS}"),
-    _function("Coursera", "rnn_backward", "layer-backward", f"da=grad_y.T; caches={CACHE}",
+    _function(Family.COURSERA, "rnn_backward", "layer-backward", f"da=grad_y.T; caches={CACHE}",
               f"dx=grad_x.T; da0=grad_h0.T; {COURSERA_GRADIENTS}"),
+    _function(Family.COURSERA, "lstm_cell_backward", "cell-backward",
+              f"da_next=grad_h.T; dc_next=grad_c.T; cache={CACHE}",
+              f"dxt=grad_x.T; da_prev=grad_h_prev.T; dc_prev=grad_c_prev.T; {COURSERA_LSTM_GRADIENTS}", "lstm"),
+    _function(Family.COURSERA, "lstm_backward", "layer-backward", f"da=grad_y.T; caches={CACHE}",
+              f"dx=grad_x.T; da0=grad_h0.T; {COURSERA_LSTM_GRADIENTS}", "lstm"),
 
-    _function("d2l", "rnn", "layer",
-              "inputs=x; state=(h0,); params=[weight_ih.T, weight_hh.T, bias_ih, weight_out.T, bias_out]",
-              "logits.reshape(-1, O); h_n"),
-    _function("d2l", "rnn", "layer",
-              "inputs=x; state=(h0,); params=[weight_ih.T, weight_hh.T, bias_ih, weight_out.T, bias_out]",
-              "logits; h_n"),
-    _function("unbatched step", "rnn_step_forward", "two-bias-cell", f"x_t=row(x); h_prev=row(h_prev); {BY_COLUMN}",
+    _function(Family.D2L, "rnn", "layer", D2L, "logits.reshape(-1, O); h_n"),
+    _function(Family.D2L, "rnn", "layer", D2L, "logits; h_n"),
+    _function(Family.UNBATCHED, "rnn_step_forward", "two-bias-cell", f"x_t=row(x); h_prev=row(h_prev); {BY_COLUMN}",
               "row(h)", single=True),
-    _function("unbatched step", "rnn_step_forward", "two-bias-cell",
+    _function(Family.UNBATCHED, "rnn_step_forward", "two-bias-cell",
               "x_t=row(x); h_prev=row(h_prev); Wx=weight_ih; Wh=weight_hh; b=bias_ih", "row(h)", single=True),
 
-    _class(SPEC, "concat-cell", LINEAR.format("W_c2h", "W_c2y"), "x; hidden", "y; hidden_next"),
-    _class(NAME_TUTORIAL, "concat-cell", LINEAR.format("i2h", "i2o"), "x; hidden", "y; hidden_next"),
-    _class(NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "log_probabilities; h"),
-    _class(NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "logits; h"),
-    _class(NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "probabilities; h"),
-    _class(TORCH, "two-bias-cell", WEIGHTS, "x; hx=h_prev", "h"),
-    _class(TORCH, "gru-cell", WEIGHTS, "x; hx=h_prev", "h", options=GRU),
-    _class(TORCH, "lstm-cell", WEIGHTS, "x; hx=(h_prev, c_prev)", "h; c", options=LSTM),
-    _class("course class", "two-bias-cell", "W_ih=weight_ih; W_hh=weight_hh; b_ih=bias_ih; b_hh=bias_hh",
+    _class(Family.SPEC, "concat-cell", LINEAR.format("W_c2h", "W_c2y"), "x; hidden", "y; hidden_next"),
+    _class(Family.NAME_TUTORIAL, "concat-cell", LINEAR.format("i2h", "i2o"), "x; hidden", "y; hidden_next"),
+    _class(Family.NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "log_probabilities; h"),
+    _class(Family.NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "logits; h"),
+    _class(Family.NAME_TUTORIAL, "two-bias-cell", TUTORIAL, "x; hidden=h_prev", "probabilities; h"),
+    _class(Family.TORCH, "two-bias-cell", WEIGHTS, "x; hx=h_prev", "h"),
+    _class(Family.TORCH, "gru-cell", WEIGHTS, "x; hx=h_prev", "h", "gru"),
+    _class(Family.TORCH, "lstm-cell", WEIGHTS, "x; hx=(h_prev, c_prev)", "h; c", "lstm"),
+    _class(Family.COURSE_CLASS, "two-bias-cell", "W_ih=weight_ih; W_hh=weight_hh; b_ih=bias_ih; b_hh=bias_hh",
            "x; h=h_prev", "h"),
-    _class("course class", "two-bias-cell",
+    _class(Family.COURSE_CLASS, "two-bias-cell",
            "Wh=join(weight_hh, weight_ih).T; bh=bias_ih[None]; Wy=weight_out.T; by=bias_out[None]",
            "h_prev; x_t=x", "h; probabilities"),
-]
+    ]
 # fmt: on
+
+
+def rows() -> list[Row]:
+    return _table()
 
 
 def alternatives(binding: Binding) -> Iterator[Binding]:
     """The binding under each convention that a signature leaves open."""
     yield binding
-    if binding.cell == "gru" and binding.family != TORCH:
-        yield replace(binding, options={**binding.options, "reset": "before"})
-    if binding.variant == "concat-cell" and binding.family == NAME_TUTORIAL:
-        yield with_tanh(binding)
-
-
-def with_tanh(binding: Binding) -> Binding:
-    return replace(binding, options={**binding.options, "state": "tanh"})
+    if has_option(binding.cell, "reset") and binding.family is not Family.TORCH:
+        yield binding.with_options(reset="before")
+    if binding.variant == "concat-cell" and binding.family is Family.NAME_TUTORIAL:
+        yield binding.with_options(state="tanh")
 
 
 def forward_names(symbol: str) -> list[str]:
@@ -162,31 +171,45 @@ def forward_names(symbol: str) -> list[str]:
     return [forward, fwd, bare.replace("__", "_").strip("_")] if forward != symbol else []
 
 
-def _same_cell(symbol: str, row: Row) -> bool:
-    named = [cell for cell in ("gru", "lstm") if cell in symbol.lower()]
-    return not named or row.binding.cell in named
+def cells_named_in(symbol: str) -> list[str]:
+    """People call any cell an RNN, so that name says nothing."""
+    return [cell for cell in cell_names() if cell != PLAIN and re.sub(r"\W|_", "", cell) in _letters(symbol)]
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def _for_the_cell_in(symbol: str) -> list[Row]:
+    named = cells_named_in(symbol)
+    return [row for row in rows() if not named or row.binding.cell in named]
 
 
 def by_parameters(symbol: str, required: list[str], names: list[str]) -> list[Row]:
-    rows = [row for row in ROWS if row.name and _same_cell(symbol, row)]
-    found = [row for row in rows if len(required) <= len(row.binding.takes) and _begins(names, row)]
+    found = []
+    for row in _for_the_cell_in(symbol):
+        takes = list(row.binding.takes)
+        if row.name and len(required) <= len(takes) and names[: len(takes)] == takes:
+            found.append(row)
     return [row for row in found if row.name == symbol] or found
 
 
-def _begins(names: list[str], row: Row) -> bool:
-    return names[: len(row.binding.takes)] == list(row.binding.takes)
+def can_take(binding: Binding, required: list[str], names: list[str]) -> bool:
+    """A function with no named parameters, as a decorator may leave it, takes any number."""
+    return not names or len(required) <= len(binding.takes) <= len(names)
 
 
 def by_name(symbol: str, required: list[str], names: list[str]) -> list[Row]:
-    """A function with no named parameters, as a decorator may leave it, takes any number."""
-    return [row for row in ROWS if row.name == symbol and len(required) <= len(row.binding.takes) <= (len(names) or 99)]
+    return [row for row in rows() if row.name == symbol and can_take(row.binding, required, names)]
 
 
 def by_attributes(symbol: str, attributes: set[str]) -> list[Row]:
     """`attributes` are the first parts of paths: `i2h` for `i2h.weight`."""
-    rows = [row for row in ROWS if not row.name and _same_cell(symbol, row)]
-    return [row for row in rows if {path.partition(".")[0] for path in row.binding.sets} <= attributes]
+    classes = [row for row in _for_the_cell_in(symbol) if not row.name]
+    return [row for row in classes if {place.words[0] for place in row.binding.sets} <= attributes]
 
 
-def signature_of(variant: str) -> Row:
-    return next(row for row in ROWS if row.binding.variant == variant)
+def signatures_of(variant: str) -> list[Binding]:
+    """The variant's own, for each cell that it can have."""
+    own = (row.binding for row in rows() if row.name and row.binding.family is Family.SPEC)
+    return [binding for binding in own if binding.variant == variant]

@@ -3,21 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
-
-import numpy as np
 
 from rnnspec.arithmetic.precisions import Array, Precision
 from rnnspec.calling import containers
+from rnnspec.calling.calls import Arguments
+from rnnspec.calling.layouts import GateOrder, Inverse, Layout, Shape, gradient_of
+from rnnspec.calling.places import Place
 from rnnspec.calling.refusals import lacks_output
 from rnnspec.cases.abilities import Interface
 from rnnspec.loading.errors import is_deliberate
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.standard.case import Case, shape_of
-from rnnspec.standard.options import GATES
 
-Arguments = dict[str, Any]
+__all__ = ["Arguments", "Reader", "Subject", "Unfinished", "Unreadable"]
 
 
 class Unreadable(Exception):
@@ -32,31 +31,6 @@ class Unfinished(Exception):
         self.gave_others = gave_others
 
 
-def _gates(array: Array, order: str) -> Array:
-    usual = next(gates for gates in GATES.values() if order[0] in gates)
-    blocks = np.split(array, len(usual))
-    return np.concatenate([blocks[usual.index(gate)] for gate in order])
-
-
-VOCABULARY = {
-    "Fields": containers.Fields,
-    "gates": _gates,
-    "join": lambda *arrays: np.concatenate(arrays, -1),
-    "row": lambda array: array[..., 0, :],
-    "zeros": lambda *shape: np.zeros(shape),
-}
-"""What a layout may use besides NumPy's indexing. None of it is arithmetic."""
-
-
-@cache
-def compiled(expression: str) -> Any:
-    return compile(expression, "<binding>", "eval")
-
-
-def evaluate(expression: str, names: Mapping[str, Any]) -> Any:
-    return eval(compiled(expression), VOCABULARY, names)
-
-
 @dataclass(eq=False)
 class Subject(Interface, ABC):
     symbol: str
@@ -65,6 +39,8 @@ class Subject(Interface, ABC):
     names: Mapping[str, str] = field(default_factory=dict)
     """The implementation's own name for each of the spec's arrays, where it differs."""
     notes: tuple[str, ...] = ()
+    gate_order: GateOrder | None = None
+    """The order in which the code is given its packed gates, if its binding chooses one."""
 
     @abstractmethod
     def arguments(self, case: Case, saved: Mapping[str, Array], precision: Precision) -> Iterator[Arguments]:
@@ -78,8 +54,8 @@ class Subject(Interface, ABC):
     def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any: ...
 
     @abstractmethod
-    def places(self, case: Case) -> Mapping[str, str]:
-        """Where each output is, as an expression in `result`, and its layout there, as one in the spec's name."""
+    def places(self, case: Case) -> Mapping[Place, Layout]:
+        """Where the result has outputs, and their layout there. A place may hold part of one, or several."""
 
     @abstractmethod
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
@@ -91,9 +67,6 @@ class Subject(Interface, ABC):
             return False
         return bool(self.abilities.dtypes or self.abilities.packages) or is_deliberate(error)
 
-    def output_of(self, layout: str) -> str:
-        return next(str(name) for name in compiled(layout).co_names if name in self.variant.named("output", "saved"))
-
     def reader(self, case: Case) -> "Reader":
         return Reader(self, case)
 
@@ -102,40 +75,41 @@ class Reader:
     """Takes the outputs out of results, and puts them back in the spec's layout."""
 
     def __init__(self, subject: Subject, case: Case) -> None:
-        self.slots = []
-        for place, layout in subject.places(case).items():
-            name = subject.output_of(layout)
-            shape = shape_of(subject.variant.operand(name), case.sizes, case.options)
-            # A layout only moves elements, so applying it to their positions tells how to undo it.
-            positions = evaluate(layout, {**case.sizes, name: np.arange(np.prod(shape)).reshape(shape)})
-            self.slots.append((place, compiled(place), name, shape, positions))
+        self.layouts = subject.places(case)
+        gradients = {gradient_of(name): array.shape[1:] for name, array in case.arrays.items()}
+        self.output_shapes: dict[str, Shape] = {}
+        for layout in self.layouts.values():
+            for name in layout.arrays:
+                shape = gradients.get(name) or shape_of(subject.variant.operand(name), case.sizes, case.options)
+                self.output_shapes[name] = shape
+        self.inverse = Inverse(self.layouts.values(), self.output_shapes, case.sizes)
+        self.shapes = {place: positions.shape for place, positions in zip(self.layouts, self.inverse.positions)}
+        """What each place should have."""
+
+    def _name_at(self, place: Place) -> str:
+        return " and ".join(self.layouts[place].arrays)
 
     def read(self, result: Any) -> list[Array]:
         if result is None or result is ...:
             raise Unfinished(f"It returns {result}.")
         found: list[Array] = []
-        for place, code, name, _, positions in self.slots:
+        for place, shape in self.shapes.items():
             try:
-                value = eval(code, {"result": result})
+                value = place.get(result)
                 if value is None:
-                    raise Unfinished(f"It returns None for {name}.", gave_others=bool(found))
+                    raise Unfinished(f"It returns None for {self._name_at(place)}.", gave_others=bool(found))
                 array = containers.to_array(value)
             except (LookupError, TypeError, ValueError):
                 raise Unreadable(
-                    f"{place} should be {name}, of shape {positions.shape}, but the result is {_outline(result)}."
+                    f"{place} should be {self._name_at(place)}, of shape {shape}, but the result is {_outline(result)}."
                 ) from None
-            if array.shape != positions.shape:
-                raise Unreadable(f"{place} has shape {array.shape}; {name} should have shape {positions.shape}.")
+            if array.shape != shape:
+                raise Unreadable(f"{place} has shape {array.shape}; {self._name_at(place)} should have shape {shape}.")
             found.append(array)
         return found
 
     def assemble(self, reads: list[list[Array]]) -> dict[str, Array]:
-        outputs = {}
-        for (_, _, name, shape, positions), values in zip(self.slots, zip(*reads)):
-            flat = np.empty((len(reads), positions.size))
-            flat[:, positions.ravel()] = np.reshape(values, flat.shape)
-            outputs[name] = flat.reshape(len(reads), *shape)
-        return outputs
+        return self.inverse.apply(reads)
 
 
 def _outline(result: Any) -> str:

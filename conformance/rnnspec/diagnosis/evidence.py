@@ -1,6 +1,5 @@
 """What a subject returned on a few cases, and the near misses that account for it."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,8 +51,9 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
     for case, outputs in evidence:
         balls = variant.expected(case, trial.precision, trial.saved(case))
         truths.append((case, {**outputs, **{name: ball.mid for name, ball in balls.items() if name in outputs}}))
-    order = re.search(r"gates\(weight_ih, '(\w{3,})'\)", subject.description)
-    for miss in near_misses(variant, evidence[0][0], subject.options, order and order[1]) if wrong else ():
+    for miss in (
+        near_misses(variant, evidence[0][0], subject.options, "".join(subject.gate_order or ())) if wrong else ()
+    ):
         altered = Altered(variant.page, variant.code, variant.cell, miss, wrong)
         try:
             fits = not next(outside(trial, altered, evidence), None) and next(outside(trial, altered, truths), None)

@@ -7,7 +7,6 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.calling.containers import to_array
-from rnnspec.calling.subjects import evaluate
 from rnnspec.cases.failures import Broken
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case
@@ -64,12 +63,13 @@ def _explanations(trial: Trial, case: Case) -> set[str] | None:
     result = next(trial.calls(case, saved))[2]
     wanted = {}
     for place, layout in places.items():
-        if (name := trial.subject.output_of(layout)) in balls:
-            parts = (balls[name].mid[0], balls[name].radius[0])
-            wanted[place] = name, [evaluate(layout, {**case.sizes, name: part}) for part in parts]
+        if all(name in balls for name in layout.arrays):
+            mid = layout.apply({**case.sizes, **{name: balls[name].mid[0] for name in layout.arrays}})
+            radius = layout.apply({**case.sizes, **{name: balls[name].radius[0] for name in layout.arrays}})
+            wanted[place] = layout.arrays[0], (mid, radius)
     found = set()
     for place, (name, expected) in wanted.items():
-        got = to_array(evaluate(place, {"result": result}))
+        got = to_array(place.get(result))
         if not _holds(_fits(np.asarray), got, *expected):
             others = [other for other, each in wanted.values() if _holds(_fits(np.asarray), got, *each)]
             causes = [

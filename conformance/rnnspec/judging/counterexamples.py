@@ -6,14 +6,20 @@ import numpy as np
 
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import Array
-from rnnspec.calling.containers import is_tensor, leaves
-from rnnspec.calling.subjects import Arguments, Subject, evaluate
+from rnnspec.calling.containers import is_tensor, leaves, mapped
+from rnnspec.calling.layouts import Layout
+from rnnspec.calling.places import Key, Place
+from rnnspec.calling.subjects import Arguments, Subject
 from rnnspec.cases.failures import Broken
 from rnnspec.judging.results import Counterexample
 from rnnspec.judging.snippets import LISTED, arguments_of, code_for, snippet
 from rnnspec.judging.trials import Trial
 from rnnspec.loading.errors import exception_text
 from rnnspec.standard.case import Case
+
+Index = tuple[int, ...]
+SHOWN_WHOLE = 6
+"""Of a larger output, only the worst element is shown."""
 
 
 def _numbers(values: Any, digits: int) -> str:
@@ -50,29 +56,54 @@ def _exception(broken: Broken, error: BaseException, arguments: Arguments) -> st
 
 
 def _unchanged(trial: Trial, case: Case, changed: str) -> list[str]:
+    """`changed` is an argument's name, with the subscripts that lead to an array in it."""
     arguments = arguments_of(trial, case)
-    value = arguments[changed] if changed in arguments else evaluate(changed, arguments)
-    held = changed + ".data" * is_tensor(trial.subject.converter(case, trial.precision)(value))
-    return [f"assert np.array_equal({held}, {code_for(value, trial, case, True)}), 'the argument was changed'"]
+    arrays = {name + path: leaf for name, each in arguments.items() for path, leaf in leaves(each, each)}
+    value = (arguments | arrays)[changed]
+    now = f"{changed}.data" if is_tensor(mapped(value, trial.subject.converter(case, trial.precision))) else changed
+    return [f"assert np.array_equal({now}, {code_for(value, trial, case, True)}), 'the argument was changed'"]
+
+
+def _worst_element(subject: Subject, case: Case, output: str, distance: Array) -> tuple[Place, Layout, Index]:
+    """Where the result holds the element of `output` that is furthest out."""
+    reader = subject.reader(case)
+    others = {name: np.full(shape, -1.0) for name, shape in reader.output_shapes.items()}
+    values = {**case.sizes, **others, output: distance}
+    distances = {place: layout.apply(values) for place, layout in reader.layouts.items() if output in layout.arrays}
+    place = max(distances, key=lambda each: distances[each].max())
+    return place, reader.layouts[place], _argmax(distances[place])
+
+
+def _argmax(values: Array) -> Index:
+    return tuple(map(int, np.unravel_index(values.argmax(), values.shape)))
 
 
 def _difference(subject: Subject, case: Case, output: str, ball: Ball, got: Array) -> tuple[str, str, list[str]]:
-    """What was expected and what came, in the subject's layout, and the lines that assert it."""
-    place, layout = next(each for each in subject.places(case).items() if subject.output_of(each[1]) == output)
-    parts = (ball.mid, ball.radius, got, ball.excludes(got))
-    mid, radius, values, wrong = (evaluate(layout, {**case.sizes, output: part}) for part in parts)
-    distance = np.where(wrong, np.nan_to_num(np.abs(values - mid), nan=np.inf), -1)
-    at = tuple(map(int, np.unravel_index(distance.argmax(), mid.shape)))
-    digits = 8 if distance.max() > 1e-6 * max(1, abs(mid[at])) else 17
-    name = output if mid.size <= 6 else f"{output}{list(at)}"
-    shown = [_numbers((each if mid.size <= 6 else each[at]).tolist(), digits) for each in (mid, values)]
-    element, centre, slack = place + "".join(f"[{index}]" for index in at), float(mid[at]), float(radius[at])
-    if case.named("upstream") and subject.abilities.autograd:
-        # The module's layout may not be the spec's, and a sum does not depend on that.
-        element, centre, slack = f"{place}.abs().sum()", float(np.abs(mid).sum()), float(radius.sum())
+    """What was expected and what came, and the lines that assert it."""
+    distance = np.where(ball.excludes(got), np.nan_to_num(np.abs(got - ball.mid), nan=np.inf), -1)
+    place, layout, in_result = _worst_element(subject, case, output, distance)
+    # An output that comes whole and alone is shown in the subject's layout, and any other in the spec's.
+    is_whole = layout.arrays == (output,) and layout.apply({**case.sizes, output: got}).size == got.size
+    if is_whole:
+        mid, radius, values = (layout.apply({**case.sizes, output: part}) for part in (ball.mid, ball.radius, got))
+        at = in_result
+    else:
+        mid, radius, values = ball.mid, ball.radius, got
+        at = _argmax(distance)
+        only_that = np.zeros(distance.shape)
+        only_that[at] = 1
+        place, _, in_result = _worst_element(subject, case, output, only_that)
+
+    centre, slack = float(mid[at]), float(radius[at])
+    digits = 8 if distance.max() > 1e-6 * max(1, abs(centre)) else 17
+    name = output if mid.size <= SHOWN_WHOLE else f"{output}{list(at)}"
+    expected, came = (
+        _numbers((each if mid.size <= SHOWN_WHOLE else each[at]).tolist(), digits) for each in (mid, values)
+    )
+    element = place.then(*map(Key, in_result))
     told = f"f'expected {centre:.{digits}g}, got {{got}}'"
     check = [f"got = float({element})", f"assert abs(got - {centre!r}) <= {slack:.3g}, {told}"]
-    return f"{name} = {shown[0]} ± {radius[at]:.1g}", f"{name} = {shown[1]}", check
+    return f"{name} = {expected} ± {slack:.1g}", f"{name} = {came}", check
 
 
 def describe(trial: Trial, broken: Broken, imports: list[str]) -> Counterexample:
@@ -87,7 +118,7 @@ def describe(trial: Trial, broken: Broken, imports: list[str]) -> Counterexample
     elif broken.output and broken.expected is not None and broken.got is not None:
         expected, got, check = _difference(trial.subject, case, broken.output, broken.expected, broken.got)
     elif broken.kind != "fatal":
-        slots = trial.subject.reader(case).slots
-        check = [f"assert np.shape({place}) == {positions.shape}, np.shape({place})" for place, *_, positions in slots]
+        shapes = trial.subject.reader(case).shapes
+        check = [f"assert np.shape({place}) == {shape}, np.shape({place})" for place, shape in shapes.items()]
     code = snippet(trial, broken, case, imports, check)
     return Counterexample(message, _inputs(arguments, case, trial), expected, got, code)

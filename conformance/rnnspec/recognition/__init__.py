@@ -1,27 +1,38 @@
 """Decides which subjects a function or class is."""
 
+from rnnspec.calling.python_code import PythonCode
 from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.signatures import is_autograd_function
 from rnnspec.calling.subjects import Subject
 from rnnspec.cases.failures import Broken
 from rnnspec.loading.heartbeat import Fatal
 from rnnspec.recognition import classes, extras, functions
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of
+from rnnspec.recognition.graphs import owes_gradients
 
 __all__ = ["Candidate", "Unrecognised", "recognise"]
+
+
+def _subjects(candidate: Candidate, named: bool) -> list[Subject]:
+    if isinstance(candidate.code, type) and not is_autograd_function(candidate.code):
+        return [classes.subject(candidate)]
+    if is_autograd_function(candidate.code) and candidate.only not in (None, "forward"):
+        raise Unrecognised("An autograd function is judged as a whole, through apply.")
+    if candidate.like and not candidate.like.method:
+        return [functions.under_convention(candidate, candidate.like)]
+    return functions.subjects(candidate, named)
 
 
 def recognise(candidate: Candidate, named: bool) -> list[Subject]:
     """Raises Unrecognised if there are none. `named` is whether the user chose it."""
     try:
-        if isinstance(candidate.code, type):
-            subjects = [classes.subject(candidate)]
-        elif candidate.like and not candidate.like.method:
-            subjects = [functions.held(candidate, candidate.like)]
-        else:
-            subjects = functions.subjects(candidate, named)
-        subject = subjects[0]
-        if isinstance(subject, PythonSubject) and fit_of(subject) == Fit.RIGHT and (doubt := extras.doubt(subject)):
+        subjects = _subjects(candidate, named)
+        first = subjects[0]
+        if isinstance(first, PythonSubject) and fit_of(first) == Fit.RIGHT and (doubt := extras.doubt(first)):
             raise Unrecognised(doubt)
-        return subjects
     except (Broken, Fatal):
         raise Unrecognised(str(candidate.heartbeat.dead)) from None
+    for subject in subjects:
+        if isinstance(subject, PythonCode) and owes_gradients(subject):
+            subject.allow_autograd()
+    return subjects

@@ -10,11 +10,12 @@ from typing import Any
 
 from rnnspec.arithmetic.precisions import PRECISIONS
 from rnnspec.calling import conventions
-from rnnspec.calling.bindings import Binding, is_module
+from rnnspec.calling.bindings import Binding
 from rnnspec.calling.containers import is_tensor
 from rnnspec.calling.conventions import Row
 from rnnspec.calling.python_subjects import PythonSubject
-from rnnspec.calling.subjects import Subject, evaluate
+from rnnspec.calling.signatures import is_autograd_function, is_module
+from rnnspec.calling.subjects import Subject
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import ORDINARY
@@ -108,7 +109,12 @@ class Candidate:
         functions = [each for each in map(inspect.unwrap, filter(callable, members)) if inspect.isfunction(each)]
         used = [each.__globals__.get(name) for each in functions for name in each.__code__.co_names]
         names = (each.__name__ if inspect.ismodule(each) else getattr(each, "__module__", None) for each in used)
-        return {str(name).partition(".")[0] for name in names} | ({"torch"} if is_module(self.code) else set())
+        packages = {str(name).partition(".")[0] for name in names}
+        return packages | {"torch"} if self.takes_only_tensors else packages
+
+    @property
+    def takes_only_tensors(self) -> bool:
+        return is_module(self.code) or is_autograd_function(self.code)
 
     def allowed(self, rows: list[Row]) -> list[Row]:
         return [row for row in rows if self.settings.variant in (None, row.binding.variant)]
@@ -135,7 +141,8 @@ class Candidate:
 
     def _answers_in(self, subject: Subject) -> str | None:
         try:
-            value = evaluate(next(iter(subject.places(probe_case(subject)[1]))), {"result": result_of(subject)})
+            first_place = next(iter(subject.places(probe_case(subject)[1])))
+            value = first_place.get(result_of(subject))
         except (Broken, LookupError, TypeError):
             return None
         while isinstance(value, list) and value and not isinstance(value[0], int | float):
@@ -158,9 +165,11 @@ class Candidate:
                 return tried[-1]
         best = max(fit for fit, _ in tried)
         nearest = [each for each in tried if each[0] == best or best <= Fit.RAISES]
-        return next((each for each in nearest if nearest[1:] and is_near_miss(each[1])), nearest[0])
+        if len(nearest) == 1:
+            return nearest[0]
+        return next((each for each in nearest if is_near_miss(each[1])), nearest[0])
 
-    def held_to(self, bindings: list[Binding]) -> Subject:
+    def under_signature(self, bindings: list[Binding]) -> Subject:
         """The subject under a known signature. It may return more values than the convention does, or fewer extras."""
         fit, subject = self.choose(bindings)
         if fit == Fit.WRONG_SHAPE and isinstance(subject, PythonSubject):

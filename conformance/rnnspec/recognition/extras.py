@@ -9,9 +9,11 @@ import numpy as np
 from rnnspec.arithmetic import balls
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.calling.containers import to_array
+from rnnspec.calling.places import RESULT, AfterFirst, Place
 from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.judging.trials import Trial
 from rnnspec.recognition.candidates import probe_case
+from rnnspec.recognition.outputs import NOT_AN_ARRAY
 from rnnspec.standard.case import SIZES, Case
 
 CLOSE = 2e-4
@@ -20,23 +22,26 @@ SQUASHES = (np.tanh, lambda z: 1 / (1 + np.exp(-z)), lambda z: np.maximum(z, 0))
 """What a readout may end in, besides a softmax."""
 
 
-def _items(result: Any) -> dict[str, Any]:
-    if isinstance(result, dict):
-        return {f"result[{key!r}]": value for key, value in result.items() if isinstance(key, str)}
-    return {f"result[{at}]": value for at, value in enumerate(result)} if isinstance(result, tuple | list) else {}
+def _items(value: Any, place: Place) -> dict[Place, Any]:
+    if isinstance(value, dict):
+        return {place.at(key): item for key, item in value.items() if isinstance(key, str)}
+    if isinstance(value, tuple | list):
+        return {place.at(at): item for at, item in enumerate(value)}
+    return {}
 
 
-def _unjudged(result: Any, judged: list[str], state_size: int) -> Iterator[tuple[str, Array]]:
+def _unjudged(result: Any, judged: list[Place], state_size: int) -> Iterator[tuple[Place, Array]]:
     """A pair of states is taken apart. Any other collection that is not an array is a private cache."""
-    for place, value in _items(result).items() if "result" not in judged and "result[1:]" not in judged else ():
-        parts = {place: value}
-        if isinstance(value, tuple | list) and len(value) == 2:
-            parts = {f"{place}[{at}]": each for at, each in enumerate(value)}
-        with suppress(TypeError, ValueError, RuntimeError):
+    if RESULT in judged or RESULT.then(AfterFirst(0)) in judged:
+        return
+    for place, value in _items(result, RESULT).items():
+        is_pair = isinstance(value, tuple | list) and len(value) == 2
+        parts = _items(value, place) if is_pair else {place: value}
+        with suppress(*NOT_AN_ARRAY):
             arrays = {inner: to_array(each) for inner, each in parts.items()}
-            if len(arrays) == 1 or all(array.size == state_size for array in arrays.values()):
+            if not is_pair or all(array.size == state_size for array in arrays.values()):
                 for inner, array in arrays.items():
-                    if not any(each.startswith(inner) or inner.startswith(each) for each in judged):
+                    if not any(each.is_within(inner) or inner.is_within(each) for each in judged):
                         yield inner, array
 
 
@@ -58,17 +63,18 @@ def _is_among(array: Array, expected: list[Array]) -> bool:
     return any(each.size == array.size and np.allclose(np.sort(each, axis=None), values, 0, CLOSE) for each in expected)
 
 
-def unexplained(subject: PythonSubject) -> dict[str, str]:
+def unexplained(subject: PythonSubject) -> dict[Place, str]:
     """What each such array is shaped like, if that is an output and it holds nothing that right code computes."""
-    if subject.variant.named("saved"):
+    if subject.variant.is_backward:
         return {}  # All that a backward pass returns is judged.
     trial, case = probe_case(subject)
     result = next(trial.calls(case, {}))[2]
     steps, rows, units = case.sizes.get("T", 1), case.sizes.get("N", 1), case.sizes["H"]
     classes = case.sizes.get("O", SIZES["O"])
     looks = {steps * rows * classes: "a readout", rows * classes: "a readout", steps * rows * units: "the states"}
-    looks |= {(steps + 1) * rows * units: "the states"} if steps > 1 else {}
-    looks |= {rows * units: "a final state" if steps > 1 else "the state"}
+    if steps > 1:
+        looks[(steps + 1) * rows * units] = "the states"
+    looks[rows * units] = "a final state" if steps > 1 else "the state"
     extras = dict(_unjudged(result, list(subject.places(case)), rows * units))
     if not (suspects := {place: array for place, array in extras.items() if array.size in looks}):
         return {}

@@ -3,6 +3,8 @@
 import inspect
 from functools import partial
 
+from rnnspec.calling.bindings import PLAIN
+from rnnspec.calling.cells import cell_names
 from rnnspec.calling.layers import FullLayer
 from rnnspec.calling.refusals import is_accident
 from rnnspec.calling.subjects import Subject
@@ -12,7 +14,6 @@ from rnnspec.cases.regimes import ORDINARY
 from rnnspec.judging.trials import Trial
 from rnnspec.recognition.candidates import Candidate, probe_case
 from rnnspec.standard.case import Case
-from rnnspec.standard.options import GATES
 
 
 def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
@@ -23,7 +24,7 @@ def layers(candidate: Candidate, names: list[str]) -> list[Subject]:
     takes_cell = "cell" in names or len(inspect.signature(candidate.code).parameters) > len(names)
     found: list[Subject] = []
     refused: list[Subject] = []
-    for cell in GATES if takes_cell else ["rnn"]:
+    for cell in cell_names() if takes_cell else [PLAIN]:
         subject = make(cell, "arrays", None)
         if not subject.abilities.dtypes:
             _, subject = candidate.in_best_container(partial(make, cell), "arrays")

@@ -5,36 +5,32 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from rnnspec.calling.conventions import GATE_SPELLINGS
 from rnnspec.recognition.slots import Slot
 from rnnspec.standard.case import SIZES
 
-GATE_NAMES = {
-    "lstm": {"f": ["f", "forget"], "i": ["i", "u", "input", "update", "in"], "o": ["o", "output", "out"],
-             "g": ["c", "g", "j", "a", "cell", "candidate", "z", "u"]},
-    "gru": {"r": ["r", "reset", "relevance"], "z": ["z", "u", "update"],
-            "n": ["n", "h", "c", "g", "candidate", "new", "hidden", ""]},
-}  # fmt: skip
-"""The candidate comes last."""
 Group = dict[str, Slot]
 
 
 def _named_alike(slot: Slot, left: dict[str, Slot], cell: str) -> Iterator[Group]:
     """`slot` as the first gate, with those whose names differ from its own only in the gate."""
-    (lead, spellings), *others = GATE_NAMES[cell].items()
+    (lead, spellings), *others = GATE_SPELLINGS[cell].items()
     for found in (each for word in spellings for each in re.finditer(word, slot.name, re.I)):
         members = {lead: slot}
         head, tail = slot.name[: found.start()], slot.name[found.end() :]
         for gate, words in others:
             names = [head + each + tail for word in words for each in (word, word.upper())]
-            names += [(head + tail).rstrip("_")] * ("" in words)
+            if "" in words:
+                names.append((head + tail).rstrip("_"))
             free = [left[name] for name in names if name in left and left[name] not in members.values()]
-            members |= {gate: free[0]} if free else {}
+            if free:
+                members[gate] = free[0]
         yield members
 
 
 def _with_any_candidate(slot: Slot, left: dict[str, Slot], cell: str) -> Iterator[Group]:
     """The candidate goes by many names. Take the nearest among the slots that could hold it."""
-    *gates, candidate = GATE_NAMES[cell]
+    *gates, candidate = GATE_SPELLINGS[cell]
     for members in (each for each in _named_alike(slot, left, cell) if list(each) == gates):
         alike = [each for each in left.values() if (each.kind, each.shape) == (slot.kind, slot.shape)]
         if free := [each for each in alike if each not in members.values()]:
@@ -42,10 +38,13 @@ def _with_any_candidate(slot: Slot, left: dict[str, Slot], cell: str) -> Iterato
 
 
 def _packed_pair(slot: Slot, left: dict[str, Slot], cell: str) -> Iterator[Group]:
-    """A GRU's two gates in one array, and its candidate in the next that is half as tall."""
-    if cell == "gru" and slot.shape and 2 * SIZES["H"] in slot.shape:
+    """Two gates in one array, and the candidate in another that is half as tall."""
+    *gates, candidate = GATE_SPELLINGS[cell]
+    if len(gates) == 2 and slot.shape and 2 * SIZES["H"] in slot.shape:
         half = tuple(SIZES["H"] if length == 2 * SIZES["H"] else length for length in slot.shape)
-        yield from ({"rz": slot, "n": each} for each in left.values() if (each.kind, each.shape) == (slot.kind, half))
+        for each in left.values():
+            if (each.kind, each.shape) == (slot.kind, half):
+                yield {"".join(gates): slot, candidate: each}
 
 
 def gated(slots: list[Slot], cell: str) -> list[Slot] | None:
@@ -53,7 +52,7 @@ def gated(slots: list[Slot], cell: str) -> list[Slot] | None:
     left, groups = {slot.name: slot for slot in slots}, []
     for find in (_named_alike, _with_any_candidate, _packed_pair):
         for slot in slots:
-            whole = (each for each in find(slot, left, cell) if len("".join(each)) == len(GATE_NAMES[cell]))
+            whole = (each for each in find(slot, left, cell) if len("".join(each)) == len(GATE_SPELLINGS[cell]))
             if slot.name in left and (members := next(whole, None)):
                 groups.append(replace(slot, gates=members))
                 left = {name: each for name, each in left.items() if each not in members.values()}

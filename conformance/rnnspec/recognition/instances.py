@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import partial, partialmethod
 from typing import Any
 
-from rnnspec.calling.bindings import is_module, parameters
-from rnnspec.calling.subjects import evaluate
+from rnnspec.calling.signatures import is_module, parameters
 from rnnspec.loading.definitions import definition_of, function_in
 from rnnspec.loading.errors import Unloadable
 from rnnspec.loading.heartbeat import Heartbeat
@@ -55,7 +54,7 @@ def _differences(instance: Any, kind: type, heartbeat: Heartbeat) -> list[str]:
             small, large = (
                 dict(
                     _settings(
-                        heartbeat.enter(partial(kind, **{name: evaluate(each, sizes) for name, each in built.items()}))
+                        heartbeat.enter(partial(kind, **{name: each.apply(sizes) for name, each in built.items()}))
                     )
                 )
                 for sizes in (SIZES, OTHER_SIZES)

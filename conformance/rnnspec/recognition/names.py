@@ -3,8 +3,6 @@
 import re
 
 from rnnspec.calling.bindings import Binding
-from rnnspec.calling.python_subjects import entries
-from rnnspec.calling.subjects import compiled
 
 OF_INPUT = r"(?!.*(rec|hh|h2h)).*(x|ih|i2h|in(p|_|$)).*"
 OF_STATE = r"(?!.*(x|ih|i2h|in(p|_|$))).*(h|aa|rec).*"
@@ -19,9 +17,8 @@ PAIRS = [
 
 def _holders(binding: Binding, arrays: set[str], other: set[str]) -> list[str]:
     """The code's names for one of `arrays`, where it does not come joined to the other."""
-    named = [entry for own, layout in binding.layouts.items() for entry in entries(own.removeprefix("cell."), layout)]
-    held = {name: set(compiled(layout).co_names) for name, layout in named}
-    return [name for name, inside in held.items() if inside & arrays and not inside & other]
+    contents = {name: set(layout.arrays) for name, layout in binding.entries()}
+    return [name for name, inside in contents.items() if inside & arrays and not inside & other]
 
 
 def _say(names: list[str], pattern: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -9,94 +10,106 @@ import numpy as np
 
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import Array
-from rnnspec.calling.bindings import Binding
+from rnnspec.calling.bindings import Binding, Gives
 from rnnspec.calling.containers import to_array
-from rnnspec.calling.subjects import evaluate
+from rnnspec.calling.layouts import Layout
+from rnnspec.calling.places import RESULT, AfterFirst, Place
 from rnnspec.recognition import schemes
 from rnnspec.standard.case import SIZES
 from rnnspec.standard.variants import variant
 
-Places = dict[str, str | None]
+NOT_AN_ARRAY = (TypeError, ValueError, RuntimeError)
+DEEPEST, WIDEST = 2, 8
+"""How far into a result outputs are looked for."""
 
 
-def _arrays_in(result: Any, place: str, steps: bool) -> dict[str, Array]:
+@dataclass(frozen=True)
+class Match:
+    """The array at a place has the shape of an output in a layout."""
+
+    place: Place
+    layout: Layout
+    array: Array
+
+    @property
+    def output(self) -> str:
+        return self.layout.arrays[0]
+
+    def holds(self, balls: Mapping[str, Ball]) -> bool:
+        names = self.layout.arrays
+        mid = self.layout.apply({name: balls[name].mid[0] for name in names})
+        radius = self.layout.apply({name: balls[name].radius[0] for name in names})
+        return bool((np.abs(self.array - mid) <= radius).all())
+
+
+def _arrays_in(value: Any, place: Place, steps: bool) -> dict[Place, Array]:
     """Every array in a result, by place. With `steps`, a collection as long as the sequence is never taken apart."""
     found = {}
-    several = isinstance(result, dict | tuple | list)
-    as_long = several and len(result) - SIZES["T"] in (0, 1)
-    if not several or as_long or isinstance(result, list) or len(result) >= SIZES["T"]:
-        with suppress(TypeError, ValueError, RuntimeError):
-            found[place] = array = to_array(result)
-            # The initial state may come first.
-            found |= {f"{place}[1:]": array[1:]} if steps and array.ndim and not isinstance(result, dict) else {}
-            found |= {f"{place}[:, 1:]": array[:, 1:]} if steps and array.ndim == 3 and not several else {}
-    whole = found and ((steps and as_long) or (isinstance(result, list) and len(result) != 2))
-    if several and not whole and place.count("[") < 2:
-        for key in islice(result if isinstance(result, dict) else range(len(result)), 8):
-            found |= _arrays_in(result[key], f"{place}[{key!r}]", steps) if isinstance(key, int | str) else {}
+    is_collection = isinstance(value, dict | tuple | list)
+    is_as_long = is_collection and len(value) - SIZES["T"] in (0, 1)
+    if not is_collection or isinstance(value, list) or len(value) >= SIZES["T"]:
+        with suppress(*NOT_AN_ARRAY):
+            found[place] = array = to_array(value)
+            if steps and array.ndim and not isinstance(value, dict):
+                found[place.then(AfterFirst(0))] = array[1:]
+            if steps and array.ndim == 3 and not is_collection:
+                found[place.then(AfterFirst(1))] = array[:, 1:]
+    is_one_array = bool(found) and ((steps and is_as_long) or (isinstance(value, list) and len(value) != 2))
+    if is_collection and not is_one_array and len(place.moves) < DEEPEST:
+        for key in islice(value if isinstance(value, dict) else range(len(value)), WIDEST):
+            if isinstance(key, int | str):
+                found |= _arrays_in(value[key], place.at(key), steps)
     return found
 
 
-def possible(binding: Binding, result: Any) -> list[tuple[str, str, str, Array]]:
-    """Each place, output and layout whose shapes agree, with the array there."""
-    layouts = schemes.output_layouts(binding.variant, binding.cell, binding.single)
-    arrays = _arrays_in(result, "result", steps="T" in variant(binding.variant, binding.cell).largest).items()
-    found = [(place, name, layout, array) for place, array in arrays for name, layout in layouts.get(array.shape, ())]
+def possible(binding: Binding, result: Any) -> list[Match]:
+    spec = variant(binding.variant, binding.cell)
+    layouts = schemes.output_layouts(spec, binding.cell, binding.single)
     return [
-        each
-        for each in found
-        if ":]" not in each[0] or "T" in variant(binding.variant, binding.cell).operand(each[1]).shape
+        Match(place, layout, array)
+        for place, array in _arrays_in(result, RESULT, spec.has_steps).items()
+        for layout in layouts.get(array.shape, ())
+        if not place.skips_first or "T" in spec.operand(layout.arrays[0]).shape
     ]
 
 
-def _settled(binding: Binding, result: Any, matches: list[tuple[str, str, str]]) -> Places | None:
+def _settled(binding: Binding, result: Any, matches: list[Match]) -> Gives | None:
     """One place for each output, and the rest of the result marked as not judged; None if too little was found."""
-    spec, gives, found = variant(binding.variant, binding.cell), Places(), set()
-    for place, name, layout in matches:
-        if name not in found and place not in gives:
-            gives[place] = layout
-            found.add(name)
-    if not (found if "T" in spec.largest else found >= {operand.name for operand in spec.outputs("")}):
+    spec = variant(binding.variant, binding.cell)
+    gives: dict[Place, Layout | None] = {}
+    found = set()
+    for match in matches:
+        if match.output not in found and match.place not in gives:
+            gives[match.place] = match.layout
+            found.add(match.output)
+    has_enough = bool(found) if spec.has_steps else found >= {operand.name for operand in spec.outputs("")}
+    if not has_enough:
         return None
-    for at in range(len(result)) if isinstance(result, tuple) and "result" not in gives else ():
-        if not any(place.startswith(f"result[{at}]") for place in gives):
-            gives[f"result[{at}]"] = None
-    return dict(sorted(gives.items()))
+    if isinstance(result, tuple) and RESULT not in gives:
+        for item in map(RESULT.at, range(len(result))):
+            if not any(place.is_within(item) for place in gives):
+                gives[item] = None
+    return {place: gives[place] for place in sorted(gives, key=str)}
 
 
-def _holds(balls: Mapping[str, Ball], name: str, layout: str, array: Array) -> bool:
-    mid, radius = (evaluate(layout, {name: part[0]}) for part in (balls[name].mid, balls[name].radius))
-    return bool((np.abs(array - mid) <= radius).all())
+def by_value(binding: Binding, result: Any, balls: Mapping[str, Ball]) -> Gives | None:
+    matches = [match for match in possible(binding, result) if match.output in balls and match.holds(balls)]
+    return _settled(binding, result, matches)
 
 
-def by_value(binding: Binding, result: Any, balls: Mapping[str, Ball]) -> Places | None:
-    found = [each[:3] for each in possible(binding, result) if each[1] in balls and _holds(balls, *each[1:])]
-    return _settled(binding, result, found)
-
-
-def each_of(values: Mapping[str, Any], layouts: Mapping[str, str], balls: Mapping[str, Ball]) -> Places | None:
-    """A different output for each of `values`: by value where that agrees, or else by shape."""
-    try:
-        arrays = {place: to_array(value) for place, value in values.items()}
-    except (TypeError, ValueError, RuntimeError):
-        return None
-    shapes = {name: evaluate(layout, {name: balls[name].mid[0]}).shape for name, layout in layouts.items()}
-    pairs = [(place, name) for place in arrays for name in layouts if arrays[place].shape == shapes[name]]
-    chosen: dict[str, str] = {}
-    for place, name in sorted(pairs, key=lambda pair: not _holds(balls, pair[1], layouts[pair[1]], arrays[pair[0]])):
-        if name not in chosen.values():
-            chosen.setdefault(place, name)
-    return {place: layouts[chosen[place]] for place in arrays} if len(chosen) == len(arrays) else None
-
-
-def by_shape(binding: Binding, result: Any) -> Places | None:
-    own = [operand.name for operand in variant(binding.variant, binding.cell).outputs("")]
-    found = [each[:3] for each in possible(binding, result) if each[1] in own]
+def by_shape(binding: Binding, result: Any) -> Gives | None:
+    spec = variant(binding.variant, binding.cell)
+    own = [operand.name for operand in spec.outputs("")]
+    matches = [match for match in possible(binding, result) if match.output in own]
     # Beside a sequence's states, an array shaped like the last of them could be anything.
-    return _settled(
-        binding,
-        result,
-        [each for each in found if each[1] == "y"]
-        if own[1:2] == ["h_n"] and any(each[1] == "y" for each in found)
-        else found,
-    )
+    sequences = [match for match in matches if "T" in spec.operand(match.output).shape]
+    return _settled(binding, result, sequences or matches)
+
+
+def one_each(matches: list[Match], balls: Mapping[str, Ball]) -> dict[Place, Layout]:
+    """A different layout for each place: by value where that agrees, or else by shape."""
+    chosen: dict[Place, Layout] = {}
+    for match in sorted(matches, key=lambda match: not match.holds(balls)):
+        if match.layout not in chosen.values():
+            chosen.setdefault(match.place, match.layout)
+    return chosen

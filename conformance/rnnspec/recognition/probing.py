@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import permutations, product
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import permutations
 from typing import Any
 
-from rnnspec.calling import containers, conventions
-from rnnspec.calling.bindings import Binding, invoke, is_module, keyword_only, parameters
-from rnnspec.calling.subjects import Subject, evaluate
+from rnnspec.calling import containers
+from rnnspec.calling.bindings import Binding, Family, Gives
+from rnnspec.calling.calls import call_function, passing
+from rnnspec.calling.cells import gates_of, has_option
+from rnnspec.calling.layouts import Constant, GateOrder, Gates, Joined, Layout, Named, OneRow
+from rnnspec.calling.signatures import keyword_only, parameters
+from rnnspec.calling.subjects import Subject
 from rnnspec.cases.abilities import CONVENTIONS
 from rnnspec.cases.failures import Broken
 from rnnspec.diagnosis.evidence import gather
@@ -16,24 +21,37 @@ from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
 from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import extras, names, outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
-from rnnspec.recognition.slots import Slot, has_loop
-from rnnspec.standard.options import GATES
+from rnnspec.recognition.slots import Slot, Where, has_loop, of_call
+from rnnspec.standard.variants import variant
 
-PROBED = "found by probing"
 EFFORT = 200_000
 """In bare calls. One that is also judged counts as JUDGED of them."""
 JUDGED = 25
 NEAR_MISS_SEARCHES = 40
 MOST_BLIND = 7
 """With more places than this, there are too many orders to try without the help of their names."""
-Approach = tuple[Binding, list[Slot]]
+UNDECIDED = Constant("")
+"""Keeps a parameter's place in the order until a scheme fills it."""
 
 
-def settled(function: Any, sizes: dict[str, str], slots: list[Slot]) -> Binding:
-    """What is known before probing: the parameters' order, and which of them take sizes."""
+@dataclass(frozen=True)
+class EntryPoint:
+    """A way into the code: a function, or a method of an object that is built in a certain way."""
+
+    settled: Binding
+    """What is known before probing."""
+    slots: list[Slot]
+
+    def without_names(self) -> "EntryPoint":
+        return replace(self, slots=[replace(slot, kind=None) for slot in self.slots])
+
+
+def entry_point(function: Any) -> EntryPoint:
+    """Its parameters' order is settled, and which of them take sizes."""
+    slots, sizes = of_call(function, Where.PARAMETER)
     given = {*sizes, *(slot.within[0] if slot.within else slot.name for slot in slots)}
-    takes = {each.name: sizes.get(each.name, "") for each in parameters(function) if each.name in given}
-    return Binding("", PROBED, takes, {})
+    takes = {each.name: sizes.get(each.name, UNDECIDED) for each in parameters(function) if each.name in given}
+    return EntryPoint(Binding("", Family.PROBED, takes), slots)
 
 
 def is_certain(error: BaseException | None) -> bool:
@@ -44,28 +62,33 @@ def is_certain(error: BaseException | None) -> bool:
 def _orders(binding: Binding) -> Iterator[Binding]:
     """Packed gates may come in any order, when no known signature says which."""
     yield binding
-    layouts = " ".join(binding.layouts.values())
-    if "'rz'" in layouts:
-        yield _rewritten(binding, "'rz'", "'zr'")
-    elif "gates(" not in layouts:
-        for order in list(map("".join, permutations(GATES[binding.cell])))[1:]:
-            yield _rewritten(binding, r"join\(\w+, \w+\)|(weight|bias)_(ih|hh)", rf"gates(\g<0>, '{order}')")
+    gates = gates_of(binding.cell)
+    picked = [node for layout in binding.layouts.values() for node in layout.nodes() if isinstance(node, Gates)]
+    if any(len(node.chosen) == 2 for node in picked):
+        yield binding.with_inputs_rewritten(_pair_reversed)
+    elif not picked:
+        packed = variant(binding.variant, binding.cell).named("weights", "recurrent", "bias")
+        for order in list(permutations(gates))[1:]:
+            yield binding.with_inputs_rewritten(partial(_in_order, order, gates, packed))
 
 
-def _rewritten(binding: Binding, pattern: str, written: str) -> Binding:
-    takes, built, sets = (
-        {name: re.sub(pattern, written, layout) for name, layout in each.items()}
-        for each in (binding.takes, binding.built, binding.sets)
-    )
-    return replace(binding, takes=takes, built=built, sets=sets)
+def _pair_reversed(node: Layout) -> Layout | None:
+    return replace(node, chosen=node.chosen[::-1]) if isinstance(node, Gates) else None
+
+
+def _in_order(order: GateOrder, gates: GateOrder, packed: list[str], node: Layout) -> Layout | None:
+    return Gates(node, order, gates) if isinstance(node, Joined | Named) and node.arrays[0] in packed else None
 
 
 def _conventions(binding: Binding) -> list[Binding]:
-    chosen = product(CONVENTIONS["update"], CONVENTIONS["reset"])
-    grus = [replace(binding, options={"cell": "gru", "reset": reset, "update": update}) for update, reset in chosen]
+    """The binding under each of the conventions that its cell leaves open."""
     if binding.variant == "concat-cell":
-        return [binding, conventions.with_tanh(binding)]
-    return grus if binding.cell == "gru" else [binding]
+        return [binding, binding.with_options(state="tanh")]
+    found = [binding]
+    for option in ("reset", "update"):
+        if has_option(binding.cell, option):
+            found = [each.with_options(**{option: value}) for value in CONVENTIONS[option] for each in found]
+    return found
 
 
 def ambiguous(subject: Subject, miss: NearMiss) -> Unrecognised:
@@ -98,9 +121,10 @@ class _Prober:
             self.error = error
             self.messages.add(str(error))
 
-    def _blank(self, layout: str, binding: Binding) -> Any:
-        if (key := (layout, binding.container, binding.variant, binding.cell, binding.single)) not in self.blanks:
-            arrays = evaluate(layout, schemes.blanks(binding.variant, binding.cell, binding.single))
+    def _blank(self, layout: Layout, binding: Binding) -> Any:
+        key = (layout, binding.container, binding.variant, binding.cell, binding.single)
+        if key not in self.blanks:
+            arrays = layout.apply(schemes.blanks_for(binding))
             self.blanks[key] = containers.mapped(arrays, containers.converter(binding.container, "float32", False))
         return self.blanks[key]
 
@@ -108,14 +132,15 @@ class _Prober:
         """A cheap first test for a function: shapes alone decide most calls, so they can share their arguments."""
         self.effort -= 1
         arguments = {name: self._blank(layout, binding) for name, layout in binding.takes.items()}
+        step = call_function(self.candidate.symbol, self.candidate.code, passing(binding.takes, self.by_keyword, {}))
         try:
-            result = self.candidate.heartbeat.enter(invoke, self.candidate.code, arguments, self.by_keyword)
+            result = self.candidate.heartbeat.enter(step.passing.to, step.function, arguments)
         except Exception as error:
             self._note(error)
             return False
         return bool(outputs.possible(binding, result))
 
-    def _located(self, binding: Binding) -> tuple[outputs.Places | None, outputs.Places | None]:
+    def _located(self, binding: Binding) -> tuple[Gives | None, Gives | None]:
         """Where the outputs are by value, and by shape."""
         self.effort -= JUDGED
         trial, case = probe_case(self.candidate.bind(binding))
@@ -139,8 +164,10 @@ class _Prober:
                     by_value, by_shape = self._located(binding)
                     if by_value and self._is_beyond_doubt(replace(binding, gives=by_value)):
                         return self._batched(replace(binding, gives=by_value))
-                    self.doubted += [replace(binding, gives=by_shape)] if by_value and by_shape else []
-                    self.fitting += [replace(binding, gives=by_shape)] if by_shape and ordered is listed else []
+                    if by_shape and by_value:
+                        self.doubted.append(replace(binding, gives=by_shape))
+                    if by_shape and ordered is listed:
+                        self.fitting.append(replace(binding, gives=by_shape))
                 if not by_shape:
                     break
         return None
@@ -153,8 +180,8 @@ class _Prober:
 
     def _batched(self, binding: Binding) -> Binding:
         """Code that takes a batch without complaint is held to it, even if it is right only for one row."""
-        layouts = [*binding.layouts.values(), *binding.gives.values()]
-        if binding.single and not any("row(" in layout for layout in layouts if layout):
+        layouts = [*binding.layouts.values(), *binding.outputs.values()]
+        if binding.single and not any(layout.has(OneRow) for layout in layouts):
             trial, case = probe_case(self.candidate.bind(replace(binding, single=False)))
             return replace(binding, single=not gather(trial, [case]))
         return binding
@@ -212,34 +239,39 @@ class _Prober:
 
 def _containers(candidate: Candidate) -> list[str]:
     if "torch" in candidate.libraries:
-        return ["tensors"] if is_module(candidate.code) else ["tensors", "arrays"]
+        return ["tensors"] if candidate.takes_only_tensors else ["tensors", "arrays"]
     return ["arrays"] if "numpy" in candidate.libraries else ["arrays", "lists"]
 
 
-def exactly(candidate: Candidate, way: Approach) -> Binding | None:
-    listed = schemes.bindings(*way, None)
-    return _Prober(candidate).exact(replace(each, container=_containers(candidate)[0]) for each in listed)
+def exactly(candidate: Candidate) -> Binding | None:
+    """The binding under which a function is right, if it has one."""
+    entry, container = entry_point(candidate.code), _containers(candidate)[0]
+    listed = schemes.bindings(replace(entry.settled, container=container), entry.slots, None)
+    return _Prober(candidate).exact(listed)
 
 
-def probe(candidate: Candidate, ways: list[Approach]) -> Subject:
+def _listed(candidate: Candidate, entries: list[EntryPoint], only: str | None) -> Iterator[Binding]:
+    kinds = _containers(candidate)
+    for entry in entries:
+        for binding in schemes.bindings(entry.settled, entry.slots, only):
+            yield from (replace(binding, container=kind) for kind in kinds)
+
+
+def probe(candidate: Candidate, entries: list[EntryPoint]) -> Subject:
     """Names guide the search, and never decide it: if they lead nowhere, it starts again without them."""
-    prober, kinds = _Prober(candidate), _containers(candidate)
-
-    def listed(chosen: list[Approach], only: str | None) -> Iterator[Binding]:
-        bindings = (each for base, slots in chosen for each in schemes.bindings(base, slots, only))
-        return (replace(binding, container=kind) for binding in bindings for kind in kinds)
-
-    blind = [(base, [replace(slot, kind=None) for slot in slots]) for base, slots in ways if len(slots) <= MOST_BLIND]
-    for attempt in (ways, [way for way in blind if way not in ways]):
-        if found := prober.decide(listed(attempt, candidate.settings.variant)):
-            fit, subject = candidate.fitted(found)
-            # A loop that never carries its state can look like a step, with time read as the batch.
-            doubtful = (
-                found.variant != "layer" and (found.single or fit != Fit.RIGHT) and not candidate.settings.variant
-            )
-            if doubtful and has_loop(candidate.code, found.method):
-                own = [way for way in attempt if way[0].method == found.method]
-                if layer := prober.uncarried(each for each in listed(own, "layer") if not each.single):
-                    return candidate.fitted(layer)[1]
-            return subject
+    prober, asked = _Prober(candidate), candidate.settings.variant
+    blind = [entry.without_names() for entry in entries if len(entry.slots) <= MOST_BLIND]
+    for attempt in (entries, [entry for entry in blind if entry not in entries]):
+        found = prober.decide(_listed(candidate, attempt, asked))
+        if not found:
+            continue
+        fit, subject = candidate.fitted(found)
+        # A loop that never carries its state can look like a step, with time read as the batch.
+        may_be_a_layer = found.variant != "layer" and (found.single or fit != Fit.RIGHT) and not asked
+        if may_be_a_layer and has_loop(candidate.code, found.method):
+            same_method = [entry for entry in attempt if entry.settled.method == found.method]
+            batched = (each for each in _listed(candidate, same_method, "layer") if not each.single)
+            if layer := prober.uncarried(batched):
+                return candidate.fitted(layer)[1]
+        return subject
     raise prober.nothing()

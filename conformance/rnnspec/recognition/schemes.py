@@ -1,223 +1,295 @@
 """Lists the bindings that unknown code might have, the commonest first."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from rnnspec.calling.bindings import Binding
-from rnnspec.calling.subjects import evaluate
+from rnnspec.calling.bindings import PLAIN, Binding, options_for
+from rnnspec.calling.cells import cell_names, gates_of, step_variant
+from rnnspec.calling.conventions import GATE_SPELLINGS
+from rnnspec.calling.layouts import (
+    AddedAxis,
+    Gates,
+    Joined,
+    Layout,
+    Named,
+    OneRow,
+    OnlyUnit,
+    Shape,
+    StateFirst,
+    StepsJoined,
+    Swapped,
+    Transposed,
+    TupleOf,
+    dict_of,
+)
 from rnnspec.recognition.gates import gated
-from rnnspec.recognition.slots import Slot
+from rnnspec.recognition.slots import Holder, Slot, Where
 from rnnspec.standard.case import SIZES, shape_of
 from rnnspec.standard.options import Options
-from rnnspec.standard.variants import variant
+from rnnspec.standard.variants import Variant, variant
 
-SWAP, COLUMN, ROW = "{}.swapaxes(0, 1)", "[:, None]", "[None]"
+Arrange = Callable[[Layout], Layout]
 
-# The input's layout, the state's, the biases' possible ones, and whether it takes one row at a time.
-Layouts = list[tuple[str, str, tuple[str, ...], bool]]
-STEPS: Layouts = [
-    ("{}", "{}", ("", ROW), False),
-    ("row({})", "row({})", ("",), True),
-    ("{}.T", "{}.T", (COLUMN, ""), False),
-    ("{}.T", "{}.T", (COLUMN, ""), True),
-    ("{}", "{}", (ROW, ""), True),
-    ("row({})", "{}.T", (COLUMN,), True),
-]
-SEQUENCES: Layouts = [
-    ("{}", "{}", ("", ROW), False),
-    (SWAP, "{}", ("", ROW), False),
-    ("{}", "{}[None]", ("",), False),
-    (SWAP, "{}[None]", ("",), False),
-    ("row({})", "row({})", ("",), True),
-    ("{}.T", "{}.T", (COLUMN,), False),
-    ("{}.swapaxes(1, 2)", "{}.T", (COLUMN,), False),
-    ("{}.swapaxes(1, 2)", "{}.T", (COLUMN,), True),
-    ("row({})", "{}.T", (COLUMN,), True),
-    ("row({})", "{}", (ROW, ""), True),
-    ("row({}).T", "row({})", ("",), True),
-]
-FAMILIES: list[tuple[str, str, Layouts]] = [
-    ("two-bias-cell", "rnn", STEPS),
-    ("rounded-step", "rnn", STEPS[:2]),
-    ("layer", "rnn", SEQUENCES),
-    ("rounded-sequence", "rnn", [("{}", "{}", ("",), False)]),
-    ("gru-cell", "gru", STEPS),
-    ("lstm-cell", "lstm", STEPS),
-    ("layer", "gru", SEQUENCES),
-    ("layer", "lstm", SEQUENCES),
-]
-HOLDERS = {"tuple": ("(", ")"), "dict": ("{", "}"), "fields": ("Fields({", "})")}
-OUTPUT_LAYOUTS = {
-    1: ["{}"],
-    2: ["{}", "{}.T", "row({})"],
-    3: ["{}", SWAP, "{}.T", "{}.swapaxes(1, 2)", "row({})", "row({}).T", "{0}.reshape(-1, {0}.shape[-1])"],
-    "final": ["{}[0]", "{}[0].T", "row({})[0]", "{}"],
-}
+
+def as_it_is(array: Layout) -> Layout:
+    return array
+
+
+def as_row(vector: Layout) -> Layout:
+    return AddedAxis(vector, 0)
+
+
+def as_column(vector: Layout) -> Layout:
+    return AddedAxis(vector, 1)
+
+
+def columns_each_step(sequence: Layout) -> Layout:
+    return Swapped(sequence, 1, 2)
+
+
+def one_row_by_columns(sequence: Layout) -> Layout:
+    return Transposed(OneRow(sequence))
 
 
 @dataclass(frozen=True)
-class Ingredient:
-    kind: str
-    array: str
-    suffix: str = ""
-    gated: bool = False
+class Style:
+    """How code arranges its input, its states and its biases."""
 
-    def layout(self, gate: str | None = None) -> str:
-        return (f"gates({self.array}, {gate!r})" if gate else self.array) + self.suffix
+    input: Arrange
+    state: Arrange
+    biases: tuple[Arrange, ...]
+    """Those that are possible."""
+    single: bool = False
+    """It takes one row at a time."""
+    rarity: int = 0
+
+
+STEPS = [
+    Style(as_it_is, as_it_is, (as_it_is, as_row)),
+    Style(OneRow, OneRow, (as_it_is,), single=True),
+    Style(Transposed, Transposed, (as_column, as_it_is)),
+    Style(Transposed, Transposed, (as_column, as_it_is), single=True, rarity=3),
+    Style(as_it_is, as_it_is, (as_row, as_it_is), single=True, rarity=3),
+    Style(OneRow, Transposed, (as_column,), single=True, rarity=3),
+]
+SEQUENCES = [
+    Style(as_it_is, as_it_is, (as_it_is, as_row)),
+    Style(Swapped, as_it_is, (as_it_is, as_row)),
+    Style(as_it_is, as_row, (as_it_is,)),
+    Style(Swapped, as_row, (as_it_is,)),
+    Style(OneRow, OneRow, (as_it_is,), single=True),
+    Style(Transposed, Transposed, (as_column,), rarity=1),
+    Style(columns_each_step, Transposed, (as_column,), rarity=1),
+    Style(columns_each_step, Transposed, (as_column,), single=True, rarity=1),
+    Style(OneRow, Transposed, (as_column,), single=True, rarity=1),
+    Style(OneRow, as_it_is, (as_row, as_it_is), single=True, rarity=1),
+    Style(one_row_by_columns, OneRow, (as_it_is,), single=True, rarity=1),
+]
+OUTPUT_STYLES: dict[int, list[Arrange]] = {
+    1: [as_it_is],
+    2: [as_it_is, Transposed, OneRow],
+    3: [as_it_is, Swapped, Transposed, columns_each_step, OneRow, one_row_by_columns, StepsJoined],
+}
+"""By the number of axes."""
+FINAL_STATE_STYLES: list[Arrange] = [
+    OnlyUnit,
+    lambda final: Transposed(OnlyUnit(final)),
+    lambda final: OnlyUnit(OneRow(final)),
+    as_it_is,
+]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One array that a scheme passes."""
+
+    kind: str
+    """One of `slots.KINDS`."""
+    array: Layout
+    arrange: Arrange
+    has_gates: bool = False
+
+    def layout(self, gates: str | None, cell: str) -> Layout:
+        """Of only some gates' blocks, if any are given."""
+        return self.arrange(Gates(self.array, tuple(gates), gates_of(cell)) if gates else self.array)
 
 
 @dataclass(frozen=True)
 class Scheme:
-    variant: str
+    """The arrays that code might take, before it is known which goes where."""
+
+    spec: Variant
     cell: str
     single: bool
-    ingredients: tuple[Ingredient, ...]
+    arguments: tuple[Argument, ...]
     rarity: int
 
 
-def _schemes_of(name: str, cell: str, layouts: Layouts) -> Iterator[Scheme]:
-    spec = variant(name, cell)
-    (x,), (h,), (ih,), (hh,) = (spec.named(role) for role in ("input", "state", "weights", "recurrent"))
-    forms = [[ih, hh]] + [[f"join({ih}, {hh})"], [f"join({hh}, {ih})"]] * (spec.operand(ih).shape[0] != "D")
-    biases, readouts = spec.named("bias"), spec.named("readout")
-    states = [
-        [Ingredient("state", h), *(Ingredient("memory", each) for each in spec.named("memory") if cell == "lstm")]
-    ]
-    if "T" in spec.operand(x).shape:
-        states += [[], states[0][:1]][: 1 + (cell == "lstm")]
-    for (at, layout), flip, form, count, read, state in product(
-        enumerate(layouts), ("", ".T"), forms, range(len(biases) + 1), range(len(readouts) + 1), states
-    ):
-        for suffix in layout[2] if count or read == 2 else layout[2][:1]:
-            ingredients = [Ingredient("input", layout[0].format(x))]
-            ingredients += [replace(each, array=layout[1].format(each.array)) for each in state]
-            ingredients += [Ingredient("matrix", each, flip, gated=True) for each in form]
-            ingredients += [Ingredient("bias", each, suffix, gated=True) for each in biases[:count]]
-            ingredients += [Ingredient("matrix", "weight_out", flip), Ingredient("bias", "bias_out", suffix)][:read]
-            rarity = (
-                (3 * (at > 2) if layouts is STEPS else at > 4)
-                + (len(form) == 1)
-                + (count == 0)
-                + bool(read)
-                + (read == 1)
-                + (not state)
-                + (cell != "rnn")
+def _schemes_of(spec: Variant, cell: str, styles: list[Style]) -> Iterator[Scheme]:
+    x, weights, recurrent = (Named(spec.named(role)[0]) for role in ("input", "weights", "recurrent"))
+    matrix_choices: list[list[Layout]] = [[weights, recurrent]]
+    if spec.operand(weights.name).shape[0] != "D":
+        matrix_choices += [[Joined((weights, recurrent))], [Joined((recurrent, weights))]]
+    every_state = spec.named("state", "memory")
+    state_choices = [every_state]
+    if spec.has_steps:
+        state_choices += [every_state[:count] for count in range(len(every_state))]
+    bias_choices = [spec.named("bias")[:count] for count in range(len(spec.named("bias")) + 1)]
+    readout_choices = [spec.named("readout")[:count] for count in range(len(spec.named("readout")) + 1)]
+
+    choices = product(styles, (as_it_is, Transposed), matrix_choices, bias_choices, readout_choices, state_choices)
+    for style, orient, matrices, biases, readout, states in choices:
+        oddities = [len(matrices) == 1, not biases, bool(readout), len(readout) == 1, not states, cell != PLAIN]
+        has_a_bias = bool(biases or readout[1:])
+        for arrange_bias in style.biases if has_a_bias else style.biases[:1]:
+            arguments = (
+                Argument("input", x, style.input),
+                *(Argument(spec.operand(name).role, Named(name), style.state) for name in states),
+                *(Argument("matrix", matrix, orient, has_gates=True) for matrix in matrices),
+                *(Argument("bias", Named(name), arrange_bias, has_gates=True) for name in biases),
+                *(Argument("matrix", Named(name), orient) for name in readout[:1]),
+                *(Argument("bias", Named(name), arrange_bias) for name in readout[1:]),
             )
-            yield Scheme(name, cell, layout[3], tuple(ingredients), rarity)
+            yield Scheme(spec, cell, style.single, arguments, style.rarity + sum(oddities))
 
 
 def _concat_schemes() -> Iterator[Scheme]:
-    for (x, h, suffixes, single), flip, order in product(STEPS, ("", ".T"), ("{}", "join({0}[:, D:], {0}[:, :D])")):
-        ingredients = [Ingredient("input", x.format("x")), Ingredient("state", h.format("hidden"))]
+    for style, orient, order in product(STEPS, (as_it_is, Transposed), (as_it_is, StateFirst)):
+        arguments = [Argument("input", Named("x"), style.input), Argument("state", Named("hidden"), style.state)]
         for ending in ("c2h", "c2y"):
-            ingredients += [
-                Ingredient("matrix", order.format(f"W_{ending}"), flip),
-                Ingredient("bias", f"b_{ending}", suffixes[0]),
-            ]
-        yield Scheme("concat-cell", "rnn", single, tuple(ingredients), 1)
+            arguments.append(Argument("matrix", order(Named(f"W_{ending}")), orient))
+            arguments.append(Argument("bias", Named(f"b_{ending}"), style.biases[0]))
+        yield Scheme(variant("concat-cell", PLAIN), PLAIN, style.single, tuple(arguments), 1)
+
+
+def _has_the_usual_parameters(step: Variant) -> bool:
+    """A matrix for the input and one for the state, and biases, all with a row for each unit of each gate."""
+    parameters = [step.operand(name) for name in step.named("weights", "recurrent", "bias")]
+    matrices = [each.shape[1:] for each in parameters if each.role != "bias"]
+    has_one_of_each = len(step.named("weights")) == len(step.named("recurrent")) == 1
+    return has_one_of_each and sorted(matrices) == [("D",), ("H",)] and len({each.shape[0] for each in parameters}) == 1
 
 
 @cache
-def _schemes() -> list[Scheme]:
-    every = [*(scheme for family in FAMILIES for scheme in _schemes_of(*family)), *_concat_schemes()]
-    return sorted((scheme for scheme in every if len(scheme.ingredients) > 2), key=lambda scheme: scheme.rarity)
-
-
-def sizes_of(single: bool) -> dict[str, int]:
-    return {**SIZES, "N": 1} if single else SIZES
+def _schemes(steps: tuple[tuple[str, Variant], ...]) -> list[Scheme]:
+    """Of the plain cell and of these others. Where some slots may be left empty, the fullest come first."""
+    families = [
+        (variant("two-bias-cell", PLAIN), PLAIN, STEPS),
+        (variant("rounded-step", PLAIN), PLAIN, STEPS[:2]),
+        (variant("layer", PLAIN), PLAIN, SEQUENCES),
+        (variant("rounded-sequence", PLAIN), PLAIN, [Style(as_it_is, as_it_is, (as_it_is,))]),
+    ]
+    usual = [(cell, step) for cell, step in steps if _has_the_usual_parameters(step)]
+    families += [(step, cell, STEPS) for cell, step in usual]
+    families += [(variant("layer", cell), cell, SEQUENCES) for cell, _ in usual]
+    every = [*(scheme for family in families for scheme in _schemes_of(*family)), *_concat_schemes()]
+    every = [scheme for scheme in every if len(scheme.arguments) > 2]
+    return sorted(every, key=lambda scheme: (-len(scheme.arguments), scheme.rarity))
 
 
 @cache
-def blanks(name: str, cell: str, single: bool) -> dict[str, object]:
+def blanks(spec: Variant, cell: str, single: bool = False) -> dict[str, Any]:
     """Sizes, and an array of the right shape for each of a variant's operands."""
-    sizes, options = sizes_of(single), Options(cell=cell)
-    operands = variant(name, cell).operands
-    return {**sizes, **{operand.name: np.full(shape_of(operand, sizes, options), 0.25) for operand in operands}}
+    sizes = {**SIZES, "N": 1} if single else SIZES
+    shapes = {operand.name: shape_of(operand, sizes, Options(cell=cell)) for operand in spec.operands}
+    return {**sizes, **{name: np.full(shape, 0.25) for name, shape in shapes.items()}}
+
+
+def blanks_for(binding: Binding) -> dict[str, Any]:
+    return blanks(variant(binding.variant, binding.cell), binding.cell, binding.single)
 
 
 @cache
-def _shape(layout: str, name: str, cell: str, single: bool) -> tuple[int, ...]:
-    return tuple(evaluate(layout, blanks(name, cell, single)).shape)
-
-
-@cache
-def output_layouts(name: str, cell: str, single: bool) -> dict[tuple[int, ...], list[tuple[str, str]]]:
-    """For a shape that a result may hold: the outputs that it could be, each with that layout."""
-    spec = variant(name, cell)
-    found: dict[tuple[int, ...], dict[str, str]] = {}
+def output_layouts(spec: Variant, cell: str, single: bool) -> dict[Shape, list[Layout]]:
+    """For a shape that a result may hold: a layout for each output that it could be."""
+    found: dict[Shape, dict[str, Layout]] = {}
     for operand in spec.outputs("") + spec.outputs("readout"):
-        for template in OUTPUT_LAYOUTS["final" if operand.shape[0] == "LR" else len(operand.shape)]:
-            layout = template.format(operand.name)
-            if (single or "row" not in layout) and (cell == "lstm" or operand.name != "c_n"):
-                found.setdefault(_shape(layout, name, cell, single), {}).setdefault(operand.name, layout)
-    return {shape: list(layouts.items()) for shape, layouts in found.items()}
+        for arrange in FINAL_STATE_STYLES if operand.shape[0] == "LR" else OUTPUT_STYLES[len(operand.shape)]:
+            layout = arrange(Named(operand.name))
+            if single or not layout.has(OneRow):
+                shape = layout.apply(blanks(spec, cell, single)).shape
+                found.setdefault(shape, {}).setdefault(operand.name, layout)
+    return {shape: list(layouts.values()) for shape, layouts in found.items()}
 
 
-def _suits(slot: Slot, ingredient: Ingredient, scheme: Scheme, separate: bool) -> bool:
-    states = {"state", "memory"}
-    if slot.kind and slot.kind != ingredient.kind and not {slot.kind, ingredient.kind} <= states:
+@cache
+def _shape(argument: Argument, gates: str | None, spec: Variant, cell: str, single: bool) -> Shape:
+    return tuple(argument.layout(gates, cell).apply(blanks(spec, cell, single)).shape)
+
+
+def _suits(slot: Slot, argument: Argument, scheme: Scheme, gate_by_gate: bool) -> bool:
+    if slot.kind and slot.kind != argument.kind and not {slot.kind, argument.kind} <= {"state", "memory"}:
         return False
-    if bool(slot.gates) != (separate and ingredient.gated):
+    if bool(slot.gates) != (gate_by_gate and argument.has_gates):
         return False
-    layout = ingredient.layout(next(iter(slot.gates), None))
-    return slot.shape in (None, slot.shape and _shape(layout, scheme.variant, scheme.cell, scheme.single))
+    first_gates = next(iter(slot.gates), None)
+    return slot.shape is None or slot.shape == _shape(argument, first_gates, scheme.spec, scheme.cell, scheme.single)
 
 
 def _assignments(fits: list[list[int]], required: set[int], taken: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:
-    """A different slot for each ingredient, among those that suit it, leaving no required slot empty."""
-    if len(required.difference(taken)) <= len(fits) - len(taken):
-        if len(taken) == len(fits):
-            yield taken
-        else:
-            for slot in fits[len(taken)]:
-                if slot not in taken:
-                    yield from _assignments(fits, required, (*taken, slot))
+    """A different slot for each argument, among those that suit it, leaving no required slot empty."""
+    if len(required.difference(taken)) > len(fits) - len(taken):
+        return
+    if len(taken) == len(fits):
+        yield taken
+        return
+    for slot in fits[len(taken)]:
+        if slot not in taken:
+            yield from _assignments(fits, required, (*taken, slot))
 
 
-def _filled(base: Binding, every: list[Slot], layouts: Mapping[tuple[str, str], str]) -> dict[str, dict[str, str]]:
-    fields = {"takes": dict(base.takes), "built": dict(base.built), "sets": {}}
-    for slot in every:
-        if (layout := layouts.get((slot.where, slot.name))) is None:
-            continue
-        name, holder = slot.within or (slot.name, "")
-        if holder:
-            opening, closing = HOLDERS[holder]
-            inside = fields[slot.where].get(name, "").removeprefix(opening).removesuffix(closing)
-            entry = layout if holder == "tuple" else f"{slot.name!r}: {layout}"
-            layout = opening + f"{inside} {entry},".lstrip() + closing
-        fields[slot.where][name] = layout
-    return fields
+def _parameters(filled: list[tuple[Slot, Layout]], where: Where) -> dict[str, Layout]:
+    """With the slots that lie within one parameter gathered into it."""
+    parameters: dict[str, Layout] = {}
+    holders: dict[tuple[str, Holder], dict[str, Layout]] = {}
+    for slot, layout in filled:
+        if slot.where is where and slot.within:
+            holders.setdefault(slot.within, {})[slot.name] = layout
+        elif slot.where is where:
+            parameters[slot.name] = layout
+    for (name, holder), entries in holders.items():
+        is_tuple = holder is Holder.TUPLE
+        parameters[name] = TupleOf(tuple(entries.values())) if is_tuple else dict_of(entries, holder is Holder.FIELDS)
+    return parameters
+
+
+def _bound(base: Binding, scheme: Scheme, filled: list[tuple[Slot, Layout]]) -> Binding:
+    return replace(
+        base,
+        variant=scheme.spec.name,
+        takes={**base.takes, **_parameters(filled, Where.PARAMETER)},
+        built={**base.built, **_parameters(filled, Where.CONSTRUCTOR)},
+        sets={slot.where: layout for slot, layout in filled if not isinstance(slot.where, Where)},
+        options=options_for(scheme.cell),
+        single=scheme.single,
+    )
 
 
 def bindings(base: Binding, slots: list[Slot], only: str | None) -> Iterator[Binding]:
     """`base` holds what is settled: the method, the sizes to pass, and every parameter's place in the order."""
-    groups = {cell: gated(slots, cell) for cell in ("lstm", "gru")}
-    evident = next((cell for cell, grouped in groups.items() if grouped), None)
-    chosen = (evident and groups[evident]) or slots
+    evident_cell, chosen = None, slots
+    for cell in GATE_SPELLINGS:
+        if grouped := gated(slots, cell):
+            evident_cell, chosen = cell, grouped
+            break
     required = {at for at, slot in enumerate(chosen) if slot.required}
-    # Where some slots may be left empty, fill as many as can be.
-    for scheme in sorted(_schemes(), key=lambda scheme: -len(scheme.ingredients)):
-        if not len(required) <= len(scheme.ingredients) <= len(chosen) or only not in (None, scheme.variant):
-            continue
-        if evident not in (None, scheme.cell):
+    steps = tuple((cell, variant(step_variant(cell), cell)) for cell in cell_names() if cell != PLAIN)
+    for scheme in _schemes(steps):
+        is_wanted = only in (None, scheme.spec.name) and evident_cell in (None, scheme.cell)
+        if not is_wanted or not len(required) <= len(scheme.arguments) <= len(chosen):
             continue
         fits = [
-            [at for at, slot in enumerate(chosen) if _suits(slot, ingredient, scheme, bool(evident))]
-            for ingredient in scheme.ingredients
+            [at for at, slot in enumerate(chosen) if _suits(slot, argument, scheme, bool(evident_cell))]
+            for argument in scheme.arguments
         ]
-        options = {"cell": scheme.cell} if scheme.cell != "rnn" else {}
         for taken in _assignments(fits, required) if all(fits) else ():
-            layouts = {
-                (member.where, member.name): ingredient.layout(gate)
-                for at, ingredient in zip(taken, scheme.ingredients)
-                for gate, member in (chosen[at].gates or {"": chosen[at]}).items()
-            }
-            fields = _filled(base, slots, layouts)
-            yield Binding(
-                scheme.variant, base.family, fields["takes"], {}, fields["built"], fields["sets"], base.method, options,
-                scheme.single,
-            )  # fmt: skip
+            layouts = {}
+            for at, argument in zip(taken, scheme.arguments):
+                for gates, member in (chosen[at].gates or {"": chosen[at]}).items():
+                    layouts[id(member)] = argument.layout(gates, scheme.cell)
+            yield _bound(base, scheme, [(slot, layouts[id(slot)]) for slot in slots if id(slot) in layouts])

@@ -7,14 +7,17 @@ import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import permutations
 from types import MethodType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from rnnspec.calling.bindings import is_module, method_of, parameters
 from rnnspec.calling.containers import is_tensor
+from rnnspec.calling.layouts import Constant, Layout, Shape, Size
+from rnnspec.calling.places import CELL, Place, attribute_path
+from rnnspec.calling.signatures import is_autograd_function, is_module, method_of, parameters
 
 KINDS = {
     "bias": r"b(?!atch)|.*bias|.*_b$",
@@ -23,37 +26,54 @@ KINDS = {
     "state": r"h|[as]($|_|\d|prev|t$)|.*(state|prev|hidden)",
     "input": r"x|in(?!it)|.*(seq|data|input|emb)",
 }
-SIZES = {
-    "0": r".*(drop|rate$)|lr$",
-    "'cpu'": r"device$",
-    "1": r".*layers",
-    "N": r".*batch",
-    "T": r".*(seq|step|time)",
-    "H": r"(n_?|d_?|dim_?)?[ha]$|.*(hid|unit|state|neuron|cell|mem)|h_",
-    "O": r"(n_?|d_?|dim_?)?[oy]$|.*(out|class|categor|label)|y_",
-    "D": r"(n_?|d_?|dim_?)?[idx]$|.*(in(p|_|$)|vocab|emb|feat|letter)|x_",
+SIZES: dict[Layout, str] = {
+    Constant(0): r".*(drop|rate$)|lr$",
+    Constant("cpu"): r"device$",
+    Constant(1): r".*layers",
+    Size("N"): r".*batch",
+    Size("T"): r".*(seq|step|time)",
+    Size("H"): r"(n_?|d_?|dim_?)?[ha]$|.*(hid|unit|state|neuron|cell|mem)|h_",
+    Size("O"): r"(n_?|d_?|dim_?)?[oy]$|.*(out|class|categor|label)|y_",
+    Size("D"): r"(n_?|d_?|dim_?)?[idx]$|.*(in(p|_|$)|vocab|emb|feat|letter)|x_",
 }
+"""What is passed to a parameter that takes no array, and the names of such parameters."""
 A_SIZE = re.compile(r".*(size|dim|units|features|hiddens|len$|length)|n_|num")
 TENSOR_METHODS = ("unsqueeze", "unbind", "view_as", "bmm", "bfloat16", "bool", "values")
 RUNS_A_CELL = re.compile("forward|step|cell|^__call__$|^call$|^run$", re.I)
 BOOKKEEPING = re.compile(r"_?(d|m|v|grad|delta)_?[WwUVb]|.*(grad|momentum|cache|velocity)")
 
 
+Meaning = TypeVar("Meaning")
+
+
+class Where(Enum):
+    PARAMETER = auto()
+    CONSTRUCTOR = auto()
+
+
+class Holder(Enum):
+    """What a parameter that takes several arrays is."""
+
+    TUPLE = auto()
+    DICT = auto()
+    FIELDS = auto()
+
+
 @dataclass(frozen=True)
 class Slot:
     name: str
-    where: str
-    """The field of a binding that it belongs to: `takes`, `built` or `sets`."""
+    where: Where | Place
+    """A place, if it is an attribute."""
     kind: str | None
     required: bool = True
-    shape: tuple[int, ...] | None = None
-    within: tuple[str, str] | None = None
+    shape: Shape | None = None
+    within: tuple[str, Holder] | None = None
     """For an entry of a dict, tuple or object: that parameter's name, and which of them it is."""
     gates: dict[str, "Slot"] = field(default_factory=dict, compare=False)
     """If it stands for one slot a gate: those."""
 
 
-def _first_match(table: dict[str, str], name: str) -> str | None:
+def _first_match(table: dict[Meaning, str], name: str) -> Meaning | None:
     return next((key for key, pattern in table.items() if re.match(pattern, name.lower())), None)
 
 
@@ -67,7 +87,7 @@ def kind_of(name: str) -> str | None:
 
 def _trees(function: Any) -> Iterator[ast.AST]:
     """The syntax of a function, and of the functions of its module that it names."""
-    function = inspect.unwrap(function)
+    function = inspect.unwrap(function.forward if is_autograd_function(function) else function)
     named = map(getattr(function, "__globals__", {}).get, getattr(getattr(function, "__code__", None), "co_names", ()))
     for each in (function, *filter(inspect.isfunction, named)):
         try:
@@ -81,7 +101,7 @@ def has_loop(code: Any, method: str | None) -> bool:
     return any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in _trees(function))
 
 
-def _entries(function: Any, name: str) -> tuple[str, list[str]]:
+def _entries(function: Any, name: str) -> tuple[Holder, list[str]]:
     """The keys or fields that `function` reads from its parameter, or the names that it unpacks it into."""
     keys, fields = [], []
     for node in _trees(function):
@@ -91,13 +111,14 @@ def _entries(function: Any, name: str) -> tuple[str, list[str]]:
                 case ast.Subscript(slice=ast.Constant(value=str(key))):
                     keys.append(key)
                 case ast.Attribute(attr=field) if kind_of(field) in ("matrix", "bias") and kind_of(name) != "input":
-                    fields += [field] * (not hasattr(np.ndarray, field) and field not in TENSOR_METHODS)
+                    if not hasattr(np.ndarray, field) and field not in TENSOR_METHODS:
+                        fields.append(field)
                 case ast.Assign(targets=[ast.Tuple(elts=targets) | ast.List(elts=targets)]):
-                    return "tuple", list(map(ast.unparse, targets))
-    return ("dict", list(dict.fromkeys(keys))) if keys else ("fields", list(dict.fromkeys(fields)))
+                    return Holder.TUPLE, list(map(ast.unparse, targets))
+    return Holder.DICT if keys else Holder.FIELDS, list(dict.fromkeys(keys or fields))
 
 
-def of_call(function: Any, where: str) -> tuple[list[Slot], dict[str, str]]:
+def of_call(function: Any, where: Where) -> tuple[list[Slot], dict[str, Layout]]:
     """The parameters that may take arrays, and those that take sizes."""
     slots, sizes = [], {}
     for each in parameters(function):
@@ -114,37 +135,41 @@ def of_call(function: Any, where: str) -> tuple[list[Slot], dict[str, str]]:
     return slots, sizes
 
 
-def constructions(code: type) -> Iterator[dict[str, str]]:
+def constructions(code: type) -> Iterator[dict[str, Layout]]:
     """Ways to give a constructor its sizes, the likeliest first."""
-    if any(
-        kind_of(each.name) == "matrix" and not A_SIZE.match(each.name)
-        for each in parameters(code)
-        if each.default is each.empty
-    ):
+    required = [each.name for each in parameters(code) if each.default is each.empty]
+    if any(kind_of(name) == "matrix" and not A_SIZE.match(name) for name in required):
         return
-    built: dict[str, str | None] = {}
+    built: dict[str, Layout | None] = {}
     for each in parameters(code):
         size = _first_match(SIZES, each.name)
-        if each.default is each.empty or (type(each.default) is int and size in ("D", "H", "O", "N")):
+        if each.name in required or (type(each.default) is int and size in map(Size, "DHON")):
             built[each.name] = size
     unknown = [name for name, size in built.items() if size is None]
-    for chosen in permutations([size for size in "DHO" if size not in built.values()], len(unknown)):
+    unused = [size for size in map(Size, "DHO") if size not in built.values()]
+    for chosen in permutations(unused, len(unknown)):
         yield {name: size or chosen[unknown.index(name)] for name, size in built.items()}
 
 
-def attributes(cell: Any) -> dict[str, tuple[int, ...]]:
-    """The shape of each attribute that holds floats, by its path as Python spells it."""
+def _members(name: str, value: Any) -> dict[Place, Any]:
+    """Of an attribute that is a dict or an object."""
+    place = CELL.attribute(name)
+    if isinstance(value, dict) and not name.startswith("_") and not BOOKKEEPING.match(name):
+        return {place.at(key): each for key, each in value.items() if isinstance(key, str) and key}
+    return {place.attribute(key): each for key, each in getattr(value, "__dict__", {}).items()}
+
+
+def attributes(cell: Any) -> dict[Place, Shape]:
+    """The shape of each attribute that holds floats."""
     named = cell.named_parameters() if is_module(type(cell)) else ()
-    found = {re.sub(r"\.(\d+)", r"[\1]", name): tuple(value.shape) for name, value in named}
-    seen = {id(value) for value in getattr(cell, "__dict__", {}).values()}
-    for name, value in getattr(cell, "__dict__", {}).items():
-        inner = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
-        if isinstance(value, dict) and not name.startswith("_") and not BOOKKEEPING.match(name):
-            inner = {f"{name}[{key!r}]": each for key, each in value.items() if isinstance(key, str) and key}
-        inner = {path: each for path, each in inner.items() if id(each) not in seen}
-        for path, held in ({name: value} if _shape(value) else inner).items():
-            if (shape := _shape(held)) and not BOOKKEEPING.match(_last_word(path)):
-                found[path] = shape
+    found = {attribute_path(name): tuple(value.shape) for name, value in named}
+    own = getattr(cell, "__dict__", {})
+    seen = {id(value) for value in own.values()}
+    for name, value in own.items():
+        inside = {place: each for place, each in _members(name, value).items() if id(each) not in seen}
+        for place, array in ({CELL.attribute(name): value} if _shape(value) else inside).items():
+            if (shape := _shape(array)) and not BOOKKEEPING.match(place.words[-1].lstrip("_")):
+                found[place] = shape
     return found
 
 

@@ -14,8 +14,8 @@ from types import ModuleType
 from typing import Any
 
 from rnnspec.calling import backends, conventions
-from rnnspec.calling.bindings import parameter_names
 from rnnspec.calling.layers import FULL_FORM, KEYWORDS
+from rnnspec.calling.signatures import parameter_names
 from rnnspec.loading import registry, sources
 from rnnspec.loading.definitions import Definition, definition_of, function_in, module_at
 from rnnspec.loading.errors import Unloadable, exception_text, missing_package

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from rnnspec.calling import conventions
-from rnnspec.calling.bindings import parameter_names
+from rnnspec.calling.signatures import parameter_names
 from rnnspec.judging.results import Result
 from rnnspec.loading.definitions import Definition, Place
 from rnnspec.recognition.symbols import Symbol

@@ -16,7 +16,7 @@ class Task:
     name: str
     parameters: list[str]
     variant: str | None = None
-    binding: dict[str, Any] | None = None
+    binding: list[Any] | None = None
     declared: dict[str, Any] = field(default_factory=dict)
     options: list[str] = field(default_factory=list)
     """The rules of the options that it offers."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rnnspec.calling.bindings import Binding, declarations
+from rnnspec.calling import transport
+from rnnspec.calling.declarations import stated_by
 from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.cases.abilities import OPTION_RULES
 from rnnspec.judging.results import Result, reason
@@ -21,7 +22,7 @@ def tasks_of(solution: Account) -> Iterator[Task]:
         symbol, subject = examined.symbol, examined.subject
         judged = [result for result in results if result.verdict == "pass"]
         if subject and judged:
-            declared = dict(declarations(symbol.code))
+            declared = stated_by(symbol.code)
             if subject.options.cell == "gru":
                 declared |= {"reset": subject.options.reset, "update": subject.options.update}
             rules = [rule for result in judged for rule in result.rules if rule.id in OPTION_RULES]
@@ -30,7 +31,7 @@ def tasks_of(solution: Account) -> Iterator[Task]:
                 examined.name,
                 symbol.parameters,
                 subject.variant.name,
-                asdict(subject.binding) if isinstance(subject, PythonSubject) else None,
+                transport.to_json(subject.binding) if isinstance(subject, PythonSubject) else None,
                 declared,
                 sorted(options - {rule.id for rule in rules if rule.status == "unsupported"}),
                 [str(result.symbol) for result in judged],
@@ -93,7 +94,7 @@ class Marker:
         settings = replace(self.examination.settings, variant=task.variant)
         held = replace(self.examination, settings=replace(settings, require=[*settings.require, *task.options]))
         method = task.name.partition(".")[2] or None
-        examined = held.examine(symbol, named, method, Binding(**task.binding) if task.binding else None)
+        examined = held.examine(symbol, named, method, transport.from_json(task.binding))
         teachers = {tuple(place) for each in self.tasks for place in each.places}
         if teachers & examined.ran:
             error = held.error("It runs the solution's own cell, which a submission cannot use.", examined.name)

@@ -13,9 +13,10 @@ import numpy as np
 
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
-from rnnspec.calling.command import cells_of, options_of
+from rnnspec.calling.cells import cells_of
+from rnnspec.calling.command import options_of
 from rnnspec.calling.layers import calls_of, layout_of
-from rnnspec.calling.subjects import evaluate
+from rnnspec.calling.layouts import Layout
 from rnnspec.cases import option_cases, regimes
 from rnnspec.cases.abilities import OPTION_RULES, Abilities, Interface
 from rnnspec.cases.makers import CaseMaker
@@ -130,8 +131,8 @@ def _listed(values: Array, digits: int, integers: bool) -> Any:
     return np.frompyfunc(number, 1, 1)(values).tolist()
 
 
-def _interval(ball: Ball, layout: str, name: str, digits: int) -> dict[str, Any]:
-    mid, radius = (evaluate(layout, {name: part[0]}) for part in (ball.mid, ball.radius))
+def _interval(ball: Ball, layout: Layout, name: str, digits: int) -> dict[str, Any]:
+    mid, radius = (layout.apply({name: part[0]}) for part in (ball.mid, ball.radius))
     # Widened by what printing the ends can lose.
     radius = np.nan_to_num(radius + 10.0 ** (1 - digits) * (np.abs(mid) + radius), nan=3e38, posinf=3e38)
     return {"low": _listed(mid - radius, digits, False), "high": _listed(mid + radius, digits, False)}

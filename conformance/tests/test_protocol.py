@@ -218,7 +218,7 @@ def test_a_well_formed_wrong_reply_fails(reply, shown):
         (greeting({"layer": {"largest": {"width": 3}}}), "Unknown size"),
         (greeting({"layer": {"options": ["length"]}}), "Did you mean 'lengths'?"),
         (greeting({"layer": {"zeros": "h0"}}), "must be a list"),
-        (greeting({"layer": {"zeros": [["h0"]]}}), "Unknown entry"),
+        (greeting({"layer": {"zeros": [["h0"]]}}), "must be a list of strings"),
         (greeting({"gru-cell": {"zeros": ["bias_hh:q"]}}), "a gate that no cell has"),
         (greeting({"layer": {"cells": ["lstm:i"]}}), "Did you mean 'lstm'?"),
         (greeting({"layer": {"outputs": ["c_n"]}}), "no output"),

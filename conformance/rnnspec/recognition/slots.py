@@ -143,7 +143,7 @@ def constructions(code: type) -> Iterator[dict[str, Layout]]:
     built: dict[str, Layout | None] = {}
     for each in parameters(code):
         size = _first_match(SIZES, each.name)
-        if each.name in required or (type(each.default) is int and size in map(Size, "DHON")):
+        if each.name in required or (type(each.default) is int and size in list(map(Size, "DHON"))):
             built[each.name] = size
     unknown = [name for name, size in built.items() if size is None]
     unused = [size for size in map(Size, "DHO") if size not in built.values()]

@@ -17,7 +17,7 @@ ARRAYS = {"w": np.arange(6).reshape(3, 2), "u": np.arange(6, 9).reshape(3, 1), "
 
 
 def layout(text):
-    return notation.named_layouts(f"it={text}", ("r", "z", "n"))["it"]
+    return notation.named_layouts(f"it={text}", "rzn")["it"]
 
 
 @pytest.mark.parametrize(

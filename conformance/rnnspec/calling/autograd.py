@@ -7,8 +7,9 @@ from typing import Any
 
 from rnnspec.calling.calls import Build, Call, Step, Store, Variables
 from rnnspec.calling.containers import is_tensor
-from rnnspec.calling.layouts import Layout, gradient_of
+from rnnspec.calling.layouts import Layout
 from rnnspec.calling.places import RESULT, Place
+from rnnspec.standard.cells import gradient_of
 
 
 @dataclass(frozen=True)

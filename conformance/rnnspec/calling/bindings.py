@@ -9,8 +9,8 @@ from typing import Any
 
 from rnnspec.calling.layouts import DictOf, FromForward, Layout, arrays_in
 from rnnspec.calling.places import Place
+from rnnspec.standard.pages import PLAIN
 
-PLAIN = "rnn"
 Gives = Mapping[Place, Layout | None]
 """The layout at each place in the result; None where it is not judged."""
 
@@ -19,6 +19,7 @@ class Family(Enum):
     """Whose convention a binding is."""
 
     SPEC = "the variant's signature"
+    OWN_PAGE = "the page's names"
     CS231N = "CS231n"
     COURSERA = "Coursera"
     D2L = "d2l"

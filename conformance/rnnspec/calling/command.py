@@ -16,7 +16,7 @@ import numpy as np
 import orjson
 
 from rnnspec.arithmetic.precisions import Array, Precision
-from rnnspec.calling.cells import cells_of, gates_of, has_option
+from rnnspec.calling.cells import gates_of, has_option
 from rnnspec.calling.declarations import Offer, each_one_of, offer_of
 from rnnspec.calling.layers import calls_of, keywords_of, layout_of
 from rnnspec.calling.layouts import Layout
@@ -26,6 +26,7 @@ from rnnspec.cases.abilities import OPTION_RULES, Abilities, Interface
 from rnnspec.loading.heartbeat import Fatal, Heartbeat
 from rnnspec.standard import pages
 from rnnspec.standard.case import Case
+from rnnspec.standard.catalogue import cells_of
 from rnnspec.standard.choices import DTYPES, UsageError, one_of
 from rnnspec.standard.options import Options
 from rnnspec.standard.variants import variant
@@ -293,7 +294,7 @@ def _refuse_unknown_entries(name: str, offer: Offer) -> None:
     each_one_of("entry in the greeting's cells,", offer.cells, cells_of(name))
     each_one_of("entry in the greeting's outputs,", offer.outputs, outputs)
     each_one_of("entry in the greeting's options,", offer.options, OPTION_RULES)
-    letters = {letter for cell in cells_of(name) for gate in gates_of(cell) for letter in gate}
+    letters = {letter for cell in cells_of(name) for letter in gates_of(cell)}
     for zero in offer.zeros:
         array, _, gates = zero.partition(":")
         one_of("entry in the greeting's zeros,", array, may_be_zero)

@@ -7,9 +7,14 @@ from functools import cache
 from typing import Any
 
 from rnnspec.calling import notation
-from rnnspec.calling.bindings import PLAIN, Binding, Family, options_for
-from rnnspec.calling.cells import cell_names, gates_of, has_option
+from rnnspec.calling.bindings import Binding, Family, options_for
+from rnnspec.calling.cells import gates_of, has_option, initial_states
 from rnnspec.calling.places import attribute_path
+from rnnspec.standard import pages
+from rnnspec.standard.catalogue import cells, cells_of
+from rnnspec.standard.operands import final_states
+from rnnspec.standard.pages import PLAIN, Page
+from rnnspec.standard.variants import Variant, variant
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,10 @@ GATE_SPELLINGS = {
 """What people call each gate in the name of its own matrix. The candidate comes last."""
 GRADIENTS_WORD = re.compile("backward(?!s)|bwd|grad(ient)?s?|bptt|backprop(agation|agate)?", re.I)
 
+IN_LISTS = ("rounded-sequence", "rounded-step")
+"""The variants whose signatures are written for nested lists."""
 CACHE = "from_forward[-1]"
 WEIGHTS = "weight_ih; weight_hh; bias_ih; bias_hh"
-GRADIENTS = "grad_weight_ih; grad_weight_hh; grad_bias_ih; grad_bias_hh"
 SWAP = ".swapaxes(0, 1)"
 
 BY_COLUMN = "Wx=weight_ih.T; Wh=weight_hh.T; b=bias_ih"
@@ -79,20 +85,6 @@ TUTORIAL += "h2o.weight=weight_out; h2o.bias=bias_out"
 @cache
 def _table() -> list[Row]:
     return [
-    _function(Family.SPEC, "rnn_cell_forward", "two-bias-cell", f"x; h_prev; {WEIGHTS}", "h"),
-    _function(Family.SPEC, "rnn_forward", "rounded-sequence", "input_sequence; initial_hidden_state; Wx; Wh; b", "h",
-              container="lists"),
-    _function(Family.SPEC, "vanilla_rnn_step_forward", "rounded-step", "x; h_prev; Wxh; Whh; bh", "h",
-              container="lists"),
-    _function(Family.SPEC, "concat_cell", "concat-cell", "x; hidden; W_c2h; b_c2h; W_c2y; b_c2y", "y; hidden_next"),
-    _function(Family.SPEC, "gru_cell", "gru-cell", f"x; h_prev; {WEIGHTS}", "h", "gru"),
-    _function(Family.SPEC, "lstm_cell", "lstm-cell", f"x; h_prev; c_prev; {WEIGHTS}", "h; c", "lstm"),
-    _function(Family.SPEC, "rnn_layer", "layer", f"x; h0; {WEIGHTS}", "y"),
-    _function(Family.SPEC, "rnn_cell_backward", "cell-backward", "grad_h; h_next; x; h_prev; weight_ih; weight_hh",
-              f"grad_x; grad_h_prev; {GRADIENTS}"),
-    _function(Family.SPEC, "rnn_layer_backward", "layer-backward", "grad_y; y; x; h0; weight_ih; weight_hh",
-              f"grad_x; grad_h0; {GRADIENTS}"),
-
     _function(Family.CS231N, "rnn_step_forward", "two-bias-cell", f"x; prev_h=h_prev; {BY_COLUMN}", "h; _"),
     _function(Family.CS231N, "rnn_forward", "layer", f"x=x{SWAP}; h0; {BY_COLUMN}", f"y{SWAP}; _"),
     _function(Family.CS231N, "lstm_step_forward", "lstm-cell", f"x; prev_h=h_prev; prev_c=c_prev; {IFOG}", "h; c; _",
@@ -152,8 +144,48 @@ def _table() -> list[Row]:
 # fmt: on
 
 
+def _signature(spec: Variant) -> Row:
+    signature = spec.signature
+    takes, gives = "; ".join(signature.parameters), "; ".join(signature.results)
+    container = "lists" if spec.name in IN_LISTS else "arrays"
+    return _function(Family.SPEC, signature.name, spec.name, takes, gives, spec.cell.name, container=container)
+
+
+def _own_classes(page: Page) -> Iterator[Row]:
+    """A class may hold the parameters of a user's cell in attributes of the same names, and run a step or a layer."""
+    cell = variant(page.name).cell
+    sets = "; ".join(operand.name for operand in cell.parameters)
+
+    def rows_for(name: str, x: str, states: list[str], *results: str) -> Iterator[Row]:
+        one_by_one, together = "; ".join(states), f"state=({', '.join(states)})"
+        for passed in [one_by_one, together] if len(states) > 1 else [one_by_one]:
+            for gives in results:
+                yield _class(Family.OWN_PAGE, name, sets, f"{x}; {passed}", gives, cell.name)
+
+    new_states = "; ".join(operand.name for operand in cell.outputs)
+    yield from rows_for(page.name, cell.input.name, [operand.name for operand in cell.states], new_states)
+    if page.cell:
+        finals = "; ".join(f"{operand.name}[0]" for operand in final_states(cell))
+        yield from rows_for("layer", "x", initial_states(cell.name), "y", f"y; {finals}")
+
+
+@cache
+def _rows(own_pages: tuple[Page, ...]) -> list[Row]:
+    specs = [variant(name, cell) for name in pages.variants() for cell in cells_of(name)]
+    # Where signatures are alike, the user's own cell is the likeliest, and then the plain one.
+    specs.sort(key=lambda spec: (spec.cell.page not in own_pages, spec.cell.name != PLAIN, spec.is_backward))
+    classes = [row for page in own_pages for row in _own_classes(page)]
+    return [*map(_signature, specs), *classes, *_table()]
+
+
 def rows() -> list[Row]:
-    return _table()
+    """Each variant's signature for each of its cells, and then other people's conventions."""
+    return _rows(tuple(pages.own()))
+
+
+def is_own(binding: Binding) -> bool:
+    """It is for a cell on the user's own page."""
+    return variant(binding.variant, binding.cell).cell.page in pages.own()
 
 
 def alternatives(binding: Binding) -> Iterator[Binding]:
@@ -171,18 +203,10 @@ def forward_names(symbol: str) -> list[str]:
     return [forward, fwd, bare.replace("__", "_").strip("_")] if forward != symbol else []
 
 
-def cells_named_in(symbol: str) -> list[str]:
-    """People call any cell an RNN, so that name says nothing."""
-    return [cell for cell in cell_names() if cell != PLAIN and re.sub(r"\W|_", "", cell) in _letters(symbol)]
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
-
-
 def _for_the_cell_in(symbol: str) -> list[Row]:
-    named = cells_named_in(symbol)
-    return [row for row in rows() if not named or row.binding.cell in named]
+    """A name such as `lstm_step` rules the standard's other cells out. People call any cell an RNN."""
+    named = [cell for cell in cells() if cell != PLAIN and cell in symbol.lower()]
+    return [row for row in rows() if not named or row.binding.cell in named or is_own(row.binding)]
 
 
 def by_parameters(symbol: str, required: list[str], names: list[str]) -> list[Row]:
@@ -209,7 +233,5 @@ def by_attributes(symbol: str, attributes: set[str]) -> list[Row]:
     return [row for row in classes if {place.words[0] for place in row.binding.sets} <= attributes]
 
 
-def signatures_of(variant: str) -> list[Binding]:
-    """The variant's own, for each cell that it can have."""
-    own = (row.binding for row in rows() if row.name and row.binding.family is Family.SPEC)
-    return [binding for binding in own if binding.variant == variant]
+def signatures() -> list[Binding]:
+    return [row.binding for row in rows() if row.name and row.binding.family is Family.SPEC]

@@ -5,7 +5,7 @@ from typing import Any
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.calling.calls import Call, Passing, as_if_read, call_function
-from rnnspec.calling.cells import has_option, layer_outputs, unit_arrays
+from rnnspec.calling.cells import has_option, initial_states, layer_outputs, unit_parameters
 from rnnspec.calling.declarations import declaration_of
 from rnnspec.calling.layouts import Layout, ListOf, Named, Swapped, dict_of
 from rnnspec.calling.places import RESULT
@@ -66,10 +66,10 @@ class FullLayer(PythonCode):
 
     def describe_call(self, case: Case) -> Call:
         options, passed = case.options, passed_arrays(case)
-        parameters, states = unit_arrays(options.cell)
+        keys = [*unit_parameters(options.cell), *initial_states(options.cell)]
 
         def unit(suffix: str) -> Layout:
-            return dict_of({key: Named(key + suffix) for key in (*parameters, *states) if key + suffix in passed})
+            return dict_of({key: Named(key + suffix) for key in keys if key + suffix in passed})
 
         units = ListOf(tuple(ListOf(tuple(map(unit, level))) for level in options.suffixes))
         keywords: dict[str, Any] = {"cell": options.cell}

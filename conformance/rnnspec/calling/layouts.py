@@ -17,11 +17,13 @@ import numpy as np
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.calling.containers import Fields
 from rnnspec.calling.places import Attribute, Key, Place
+from rnnspec.standard.cells import gradient_of
 
 Values = Mapping[str, Any]
 """The spec's arrays and sizes, by name."""
 Shape = tuple[int, ...]
-GateOrder = tuple[str, ...]
+GateOrder = str
+"""A letter for each gate, as in `ifog`."""
 
 
 class Layout(ABC):
@@ -66,10 +68,6 @@ class Layout(ABC):
     def leaves(self, place: Place) -> Iterator[tuple[Place, Layout]]:
         """Each single array in it, and where that is when the whole is at `place`."""
         yield place, self
-
-
-def gradient_of(name: str) -> str:
-    return f"grad_{name}"
 
 
 @dataclass(frozen=True)
@@ -228,8 +226,7 @@ class Gates(_OfOne):
         return np.concatenate([blocks[self.among.index(gate)] for gate in self.chosen])
 
     def __str__(self) -> str:
-        separator = "" if all(len(gate) == 1 for gate in self.among) else " "
-        return f"gates({self.of}, {separator.join(self.chosen)!r})"
+        return f"gates({self.of}, {self.chosen!r})"
 
 
 @dataclass(frozen=True)

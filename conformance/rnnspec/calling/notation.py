@@ -20,6 +20,8 @@ def _layout(node: ast.expr, gates: GateOrder) -> Layout:
             return layouts.FromForward(FROM_FORWARD.at(ast.literal_eval(index)))
         case ast.Subscript(of, ast.Constant(None)):
             return layouts.AddedAxis(_layout(of, gates), 0)
+        case ast.Subscript(of, ast.Constant(0)):
+            return layouts.OnlyUnit(_layout(of, gates))
         case ast.Subscript(of, ast.Tuple([ast.Slice(), ast.Constant(None)])):
             return layouts.AddedAxis(_layout(of, gates), 1)
         case ast.Call(ast.Attribute(of, "swapaxes"), axes):
@@ -29,7 +31,7 @@ def _layout(node: ast.expr, gates: GateOrder) -> Layout:
         case ast.Call(ast.Name("row"), [of]):
             return layouts.OneRow(_layout(of, gates))
         case ast.Call(ast.Name("gates"), [of, ast.Constant(str(chosen))]):
-            return layouts.Gates(_layout(of, gates), tuple(chosen), gates)
+            return layouts.Gates(_layout(of, gates), chosen, gates)
         case ast.Call(ast.Name("join"), items):
             return layouts.Joined(each(items))
         case ast.Call(ast.Name("dict"), [], entries):

@@ -11,10 +11,11 @@ from rnnspec.arithmetic.precisions import Array, Precision
 from rnnspec.calling import autograd, containers
 from rnnspec.calling.calls import Arguments, Call
 from rnnspec.calling.declarations import Declaration
-from rnnspec.calling.layouts import Layout, gradient_of
+from rnnspec.calling.layouts import Layout
 from rnnspec.calling.places import Place
 from rnnspec.calling.subjects import Subject
 from rnnspec.standard.case import SIZES, Case
+from rnnspec.standard.cells import gradient_of
 
 
 class PythonCode(Subject):

@@ -8,7 +8,7 @@ from typing import Any
 from rnnspec.arithmetic.precisions import Array, Precision
 from rnnspec.calling import containers
 from rnnspec.calling.calls import Arguments
-from rnnspec.calling.layouts import GateOrder, Inverse, Layout, Shape, gradient_of
+from rnnspec.calling.layouts import GateOrder, Inverse, Layout
 from rnnspec.calling.places import Place
 from rnnspec.calling.refusals import lacks_output
 from rnnspec.cases.abilities import Interface
@@ -76,12 +76,8 @@ class Reader:
 
     def __init__(self, subject: Subject, case: Case) -> None:
         self.layouts = subject.places(case)
-        gradients = {gradient_of(name): array.shape[1:] for name, array in case.arrays.items()}
-        self.output_shapes: dict[str, Shape] = {}
-        for layout in self.layouts.values():
-            for name in layout.arrays:
-                shape = gradients.get(name) or shape_of(subject.variant.operand(name), case.sizes, case.options)
-                self.output_shapes[name] = shape
+        names = dict.fromkeys(name for layout in self.layouts.values() for name in layout.arrays)
+        self.output_shapes = {name: shape_of(subject.variant.operand(name), case.sizes, case.options) for name in names}
         self.inverse = Inverse(self.layouts.values(), self.output_shapes, case.sizes)
         self.shapes = {place: positions.shape for place, positions in zip(self.layouts, self.inverse.positions)}
         """What each place should have."""

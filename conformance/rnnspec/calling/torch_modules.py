@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from rnnspec.calling.calls import Build, Call, CallMethod, Passing, Step, Store, Variables
-from rnnspec.calling.cells import gates_of, layer_outputs, unit_arrays
+from rnnspec.calling.cells import gates_of, initial_states, layer_outputs, unit_parameters
 from rnnspec.calling.conventions import TORCH_CELLS
 from rnnspec.calling.declarations import declaration_of
 from rnnspec.calling.layers import layout_of, passed_arrays
@@ -161,7 +161,7 @@ def _weights(case: Case) -> dict[Place, Layout]:
     weights: dict[Place, Layout] = {}
     for level, suffixes in enumerate(case.options.suffixes):
         for suffix, direction in zip(suffixes, ("", "_reverse")):
-            for name in unit_arrays(case.options.cell)[0]:
+            for name in unit_parameters(case.options.cell):
                 if name + suffix in passed:
                     weights[CELL.attribute(f"{name}_l{level}{direction}")] = Named(name + suffix)
     return weights
@@ -169,7 +169,7 @@ def _weights(case: Case) -> dict[Place, Layout]:
 
 def _initial_states(options: Options) -> Layout:
     suffixes = [suffix for level in options.suffixes for suffix in level]
-    states = [Stacked(tuple(Named(name + suffix) for suffix in suffixes)) for name in unit_arrays(options.cell)[1]]
+    states = [Stacked(tuple(Named(name + suffix) for suffix in suffixes)) for name in initial_states(options.cell)]
     return states[0] if len(states) == 1 else TupleOf(tuple(states))
 
 
@@ -178,7 +178,7 @@ def _is_batch_first(layer: Any, cell: str, heartbeat: Heartbeat) -> bool:
     import torch
 
     def takes(*shape: int) -> bool:
-        states = tuple(torch.zeros(1, 2, 1) for _ in unit_arrays(cell)[1])
+        states = tuple(torch.zeros(1, 2, 1) for _ in initial_states(cell))
         with suppress(Exception):
             heartbeat.enter(layer, torch.zeros(*shape, 2), states if len(states) > 1 else states[0])
             return True

@@ -8,8 +8,8 @@ from rnnspec.calling.layers import FULL_FORM
 from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.calling.signatures import is_autograd_function, parameter_names
 from rnnspec.calling.subjects import Subject
-from rnnspec.diagnosis.edits import ANOTHER_ACTIVATION
 from rnnspec.diagnosis.evidence import gather
+from rnnspec.diagnosis.near_misses import Tag
 from rnnspec.recognition import full_form, gradients, probing
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.recognition.names import contradiction
@@ -23,19 +23,36 @@ def subjects(candidate: Candidate, named: bool) -> list[Subject]:
     by_parameters = conventions.by_parameters(candidate.symbol, required, names)
     if rows := [row for row in candidate.allowed(by_parameters) if _has_its_forward(candidate, row.binding)]:
         subject = under_convention(candidate, *(row.binding for row in rows))
-        is_fixed = asked or rows[0].name == candidate.symbol
+        is_fixed = asked or any(row.name == candidate.symbol for row in rows)
         return [_with_hint(candidate, subject if is_fixed else _under_another_name(candidate, subject))]
     if guessed := _by_name(candidate, names, required):
         return [guessed]
-    if named and asked:
-        signatures = [each for each in conventions.signatures_of(asked) if conventions.can_take(each, required, names)]
-        if signatures:
-            return [under_convention(candidate, *signatures)]
+    signatures = [each for each in conventions.signatures() if conventions.can_take(each, required, names)]
+    if named and (of_that_variant := [each for each in signatures if each.variant == asked]):
+        return [under_convention(candidate, *of_that_variant)]
     if by_parameters and not candidate.allowed(by_parameters):
         raise Unrecognised(f"It has the signature of {by_parameters[0].binding.variant}, not of {asked}.")
-    if _is_named_as_backward(candidate):
-        return [gradients.probe(candidate, _required_forward(candidate))]
-    return [probing.probe(candidate, [probing.entry_point(candidate.code)])]
+    own = [each.with_names(names) for each in signatures if conventions.is_own(each) and asked in (None, each.variant)]
+    return [_unknown(candidate, own)]
+
+
+def _unknown(candidate: Candidate, own: list[Binding]) -> Subject:
+    """`own` are the signatures of the user's own cell. Code may follow the order of one under other names."""
+    in_order = [(binding, *candidate.fitted(binding)) for binding in own]
+    for binding, fit, subject in in_order:
+        if fit == Fit.RIGHT and not contradiction(binding):
+            return subject
+    try:
+        if _is_named_as_backward(candidate):
+            return gradients.probe(candidate, _required_forward(candidate))
+        return probing.probe(candidate, [probing.entry_point(candidate.code)])
+    except Unrecognised:
+        for _, fit, subject in in_order:
+            if fit == Fit.FITS and (miss := next(near_misses_of(subject), None)):
+                if miss.could_be_meant:
+                    raise probing.ambiguous(subject, miss) from None
+                return subject
+        raise
 
 
 def _is_named_as_backward(candidate: Candidate) -> bool:
@@ -55,9 +72,10 @@ def _has_its_forward(candidate: Candidate, binding: Binding) -> bool:
 def _under_another_name(candidate: Candidate, subject: Subject) -> Subject:
     """A signature's parameters fix its layout. Only with its name do they fix its activation and rounding too."""
     miss = next(near_misses_of(subject), None) if fit_of(subject) == Fit.FITS and not candidate.heartbeat.dead else None
-    if miss and miss.rule in ("four-decimals", "no-rounding") and (other := probing.exactly(candidate)):
+    differs_in_rounding = miss and miss.rule in ("four-decimals", "no-rounding")
+    if differs_in_rounding and (other := probing.exactly(candidate)):
         return candidate.fitted(other)[1]
-    if miss and miss.rule in (ANOTHER_ACTIVATION, "linear-state"):
+    if miss and (Tag.ANOTHER_ACTIVATION in miss.tags or miss.rule == "linear-state"):
         raise probing.ambiguous(subject, miss)
     return subject
 

@@ -9,16 +9,18 @@ from rnnspec.arithmetic.balls import Ball
 from rnnspec.calling.bindings import Binding, Family
 from rnnspec.calling.cells import step_variant
 from rnnspec.calling.containers import to_array
-from rnnspec.calling.layouts import FromForward, Layout, OneRow, OnlyUnit, Transposed, gradient_of
+from rnnspec.calling.layouts import FromForward, Layout, OneRow, OnlyUnit, Transposed
 from rnnspec.calling.places import FROM_FORWARD, RESULT, Place
 from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.calling.signatures import parameter_names
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import LOSSLESS, UPSTREAM
+from rnnspec.diagnosis.near_misses import Tag
 from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
+from rnnspec.standard.cells import gradient_of
 from rnnspec.standard.variants import Variant, variant
 
 GRADIENT = re.compile(r"d(?!ata)|g($|_|h|c)|.*(grad|upstream)", re.I)
@@ -33,7 +35,7 @@ CACHE = FromForward(FROM_FORWARD.at(-1))
 
 def backward_variant(forward: PythonSubject) -> str | None:
     names = {step_variant(forward.binding.cell): "cell-backward", "layer": "layer-backward"}
-    return names.get(forward.variant.name)
+    return names.get(forward.variant.name) if forward.variant.cell.has_gradients else None
 
 
 def _for_its_state(name: str, choices: list[Layout]) -> Layout:
@@ -174,15 +176,9 @@ def _doubt_about_fault(subject: PythonSubject) -> str | None:
         return "it returns the right shapes, but no known formula's values."
     # What was taken for the state by its name may be the sum before tanh.
     has_guessed_state = any(not A_CACHE.match(name) for name in subject.binding.from_forward)
-    for miss in misses:
-        is_likeliest_and_meant = miss is misses[0] and miss.could_be_meant
-        if (
-            is_likeliest_and_meant
-            or miss.cause.startswith("A mean")
-            or (has_guessed_state and miss.cause.startswith("tanh is applied twice"))
-        ):
-            return f"it is right but for this, which may be meant: {miss.cause}"
-    return None
+    doubtful = {Tag.AVERAGES, Tag.SLOPE_OF_A_SUM} if has_guessed_state else {Tag.AVERAGES}
+    meant = misses[:1] if misses[0].could_be_meant else [miss for miss in misses if doubtful.intersection(miss.tags)]
+    return f"it is right but for this, which may be meant: {meant[0].cause}" if meant else None
 
 
 def _in_columns(forward: PythonSubject) -> PythonSubject:

@@ -8,6 +8,7 @@ from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import ORDINARY
 from rnnspec.loading.heartbeat import Fatal
 from rnnspec.standard.case import SIZES
+from rnnspec.standard.operands import GRADIENTS
 
 
 def owes_gradients(subject: PythonCode) -> bool:
@@ -19,8 +20,7 @@ def owes_gradients(subject: PythonCode) -> bool:
 
 def _is_attached(subject: PythonCode) -> bool:
     precision = PRECISIONS["float32"]
-    part = subject.variant.operand(subject.variant.named("upstream")[0]).part
-    case = CaseMaker(subject, precision, 0).case([ORDINARY], 1, SIZES, part)
+    case = CaseMaker(subject, precision, 0).case([ORDINARY], 1, SIZES, GRADIENTS)
     call = subject.describe_gradients(case, only_asks=True)
     arguments = mapped(next(arguments_of(call, case, {})), subject.converter(case, precision))
     try:

@@ -64,7 +64,7 @@ def _arrays_in(value: Any, place: Place, steps: bool) -> dict[Place, Array]:
 
 def possible(binding: Binding, result: Any) -> list[Match]:
     spec = variant(binding.variant, binding.cell)
-    layouts = schemes.output_layouts(spec, binding.cell, binding.single)
+    layouts = schemes.output_layouts(spec, binding.single)
     return [
         Match(place, layout, array)
         for place, array in _arrays_in(result, RESULT, spec.has_steps).items()

@@ -17,7 +17,7 @@ from rnnspec.calling.subjects import Subject
 from rnnspec.cases.abilities import CONVENTIONS
 from rnnspec.cases.failures import Broken
 from rnnspec.diagnosis.evidence import gather
-from rnnspec.diagnosis.near_misses import ORIENTATION, NearMiss
+from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import extras, names, outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
@@ -69,7 +69,7 @@ def _orders(binding: Binding) -> Iterator[Binding]:
     elif not picked:
         packed = variant(binding.variant, binding.cell).named("weights", "recurrent", "bias")
         for order in list(permutations(gates))[1:]:
-            yield binding.with_inputs_rewritten(partial(_in_order, order, gates, packed))
+            yield binding.with_inputs_rewritten(partial(_in_order, "".join(order), gates, packed))
 
 
 def _pair_reversed(node: Layout) -> Layout | None:
@@ -197,7 +197,7 @@ class _Prober:
         if found := self.exact(bindings):
             # On one row a vector is its own transpose, so a transposed matrix can pass as another order of arguments.
             for binding, miss in self.near_misses([each for each in self.fitting if found.single and not each.single]):
-                if miss.rule == ORIENTATION:
+                if Tag.ORIENTATION in miss.tags:
                     raise ambiguous(self.candidate.bind(binding), miss)
             return found
         doubts = []
@@ -222,7 +222,8 @@ class _Prober:
             for binding, _ in self.near_misses(self.doubted):
                 return binding
             raise Unrecognised(self.doubt)
-        return next((binding for binding, miss in self.near_misses(self.fitting) if "not carried" in miss.cause), None)
+        misses = self.near_misses(self.fitting)
+        return next((binding for binding, miss in misses if Tag.NOT_CARRIED in miss.tags), None)
 
     def nothing(self) -> Unrecognised:
         if self.shaped:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnspec.calling.bindings import PLAIN, Binding, options_for
-from rnnspec.calling.cells import cell_names, gates_of, step_variant
+from rnnspec.calling.bindings import Binding, options_for
 from rnnspec.calling.conventions import GATE_SPELLINGS
 from rnnspec.calling.layouts import (
     AddedAxis,
@@ -30,7 +29,10 @@ from rnnspec.calling.layouts import (
 from rnnspec.recognition.gates import gated
 from rnnspec.recognition.slots import Holder, Slot, Where
 from rnnspec.standard.case import SIZES, shape_of
+from rnnspec.standard.catalogue import cells
+from rnnspec.standard.cells import Cell
 from rnnspec.standard.options import Options
+from rnnspec.standard.pages import PLAIN
 from rnnspec.standard.variants import Variant, variant
 
 Arrange = Callable[[Layout], Layout]
@@ -114,9 +116,9 @@ class Argument:
     arrange: Arrange
     has_gates: bool = False
 
-    def layout(self, gates: str | None, cell: str) -> Layout:
+    def layout(self, gates: str | None, spec: Variant) -> Layout:
         """Of only some gates' blocks, if any are given."""
-        return self.arrange(Gates(self.array, tuple(gates), gates_of(cell)) if gates else self.array)
+        return self.arrange(Gates(self.array, gates, spec.cell.gates) if gates else self.array)
 
 
 @dataclass(frozen=True)
@@ -124,13 +126,12 @@ class Scheme:
     """The arrays that code might take, before it is known which goes where."""
 
     spec: Variant
-    cell: str
     single: bool
     arguments: tuple[Argument, ...]
     rarity: int
 
 
-def _schemes_of(spec: Variant, cell: str, styles: list[Style]) -> Iterator[Scheme]:
+def _schemes_of(spec: Variant, styles: list[Style]) -> Iterator[Scheme]:
     x, weights, recurrent = (Named(spec.named(role)[0]) for role in ("input", "weights", "recurrent"))
     matrix_choices: list[list[Layout]] = [[weights, recurrent]]
     if spec.operand(weights.name).shape[0] != "D":
@@ -142,9 +143,10 @@ def _schemes_of(spec: Variant, cell: str, styles: list[Style]) -> Iterator[Schem
     bias_choices = [spec.named("bias")[:count] for count in range(len(spec.named("bias")) + 1)]
     readout_choices = [spec.named("readout")[:count] for count in range(len(spec.named("readout")) + 1)]
 
+    is_gated = spec.cell.name != PLAIN
     choices = product(styles, (as_it_is, Transposed), matrix_choices, bias_choices, readout_choices, state_choices)
     for style, orient, matrices, biases, readout, states in choices:
-        oddities = [len(matrices) == 1, not biases, bool(readout), len(readout) == 1, not states, cell != PLAIN]
+        oddities = [len(matrices) == 1, not biases, bool(readout), len(readout) == 1, not states, is_gated]
         has_a_bias = bool(biases or readout[1:])
         for arrange_bias in style.biases if has_a_bias else style.biases[:1]:
             arguments = (
@@ -155,7 +157,7 @@ def _schemes_of(spec: Variant, cell: str, styles: list[Style]) -> Iterator[Schem
                 *(Argument("matrix", Named(name), orient) for name in readout[:1]),
                 *(Argument("bias", Named(name), arrange_bias) for name in readout[1:]),
             )
-            yield Scheme(spec, cell, style.single, arguments, style.rarity + sum(oddities))
+            yield Scheme(spec, style.single, arguments, style.rarity + sum(oddities))
 
 
 def _concat_schemes() -> Iterator[Scheme]:
@@ -164,62 +166,61 @@ def _concat_schemes() -> Iterator[Scheme]:
         for ending in ("c2h", "c2y"):
             arguments.append(Argument("matrix", order(Named(f"W_{ending}")), orient))
             arguments.append(Argument("bias", Named(f"b_{ending}"), style.biases[0]))
-        yield Scheme(variant("concat-cell", PLAIN), PLAIN, style.single, tuple(arguments), 1)
+        yield Scheme(variant("concat-cell"), style.single, tuple(arguments), 1)
 
 
-def _has_the_usual_parameters(step: Variant) -> bool:
+def _has_the_usual_parameters(cell: Cell) -> bool:
     """A matrix for the input and one for the state, and biases, all with a row for each unit of each gate."""
-    parameters = [step.operand(name) for name in step.named("weights", "recurrent", "bias")]
-    matrices = [each.shape[1:] for each in parameters if each.role != "bias"]
-    has_one_of_each = len(step.named("weights")) == len(step.named("recurrent")) == 1
-    return has_one_of_each and sorted(matrices) == [("D",), ("H",)] and len({each.shape[0] for each in parameters}) == 1
+    matrices = [(each.role, *each.shape[1:]) for each in cell.parameters if each.role != "bias"]
+    heights = {each.shape[0] for each in cell.parameters}
+    return sorted(matrices) == [("recurrent", "H"), ("weights", "D")] and len(heights) == 1
 
 
 @cache
-def _schemes(steps: tuple[tuple[str, Variant], ...]) -> list[Scheme]:
-    """Of the plain cell and of these others. Where some slots may be left empty, the fullest come first."""
+def _schemes(every_cell: tuple[Cell, ...]) -> list[Scheme]:
+    """Where some slots may be left empty, those that fill the most come first."""
     families = [
-        (variant("two-bias-cell", PLAIN), PLAIN, STEPS),
-        (variant("rounded-step", PLAIN), PLAIN, STEPS[:2]),
-        (variant("layer", PLAIN), PLAIN, SEQUENCES),
-        (variant("rounded-sequence", PLAIN), PLAIN, [Style(as_it_is, as_it_is, (as_it_is,))]),
+        (variant("two-bias-cell"), STEPS),
+        (variant("rounded-step"), STEPS[:2]),
+        (variant("layer"), SEQUENCES),
+        (variant("rounded-sequence"), [Style(as_it_is, as_it_is, (as_it_is,))]),
     ]
-    usual = [(cell, step) for cell, step in steps if _has_the_usual_parameters(step)]
-    families += [(step, cell, STEPS) for cell, step in usual]
-    families += [(variant("layer", cell), cell, SEQUENCES) for cell, _ in usual]
+    others = [cell for cell in every_cell if cell.name != PLAIN and _has_the_usual_parameters(cell)]
+    families += [(variant(cell.page.name), STEPS) for cell in others]
+    families += [(variant("layer", cell.name), SEQUENCES) for cell in others]
     every = [*(scheme for family in families for scheme in _schemes_of(*family)), *_concat_schemes()]
     every = [scheme for scheme in every if len(scheme.arguments) > 2]
     return sorted(every, key=lambda scheme: (-len(scheme.arguments), scheme.rarity))
 
 
 @cache
-def blanks(spec: Variant, cell: str, single: bool = False) -> dict[str, Any]:
+def blanks(spec: Variant, single: bool = False) -> dict[str, Any]:
     """Sizes, and an array of the right shape for each of a variant's operands."""
     sizes = {**SIZES, "N": 1} if single else SIZES
-    shapes = {operand.name: shape_of(operand, sizes, Options(cell=cell)) for operand in spec.operands}
+    shapes = {operand.name: shape_of(operand, sizes, Options()) for operand in spec.operands}
     return {**sizes, **{name: np.full(shape, 0.25) for name, shape in shapes.items()}}
 
 
 def blanks_for(binding: Binding) -> dict[str, Any]:
-    return blanks(variant(binding.variant, binding.cell), binding.cell, binding.single)
+    return blanks(variant(binding.variant, binding.cell), binding.single)
 
 
 @cache
-def output_layouts(spec: Variant, cell: str, single: bool) -> dict[Shape, list[Layout]]:
+def output_layouts(spec: Variant, single: bool) -> dict[Shape, list[Layout]]:
     """For a shape that a result may hold: a layout for each output that it could be."""
     found: dict[Shape, dict[str, Layout]] = {}
     for operand in spec.outputs("") + spec.outputs("readout"):
         for arrange in FINAL_STATE_STYLES if operand.shape[0] == "LR" else OUTPUT_STYLES[len(operand.shape)]:
             layout = arrange(Named(operand.name))
             if single or not layout.has(OneRow):
-                shape = layout.apply(blanks(spec, cell, single)).shape
+                shape = layout.apply(blanks(spec, single)).shape
                 found.setdefault(shape, {}).setdefault(operand.name, layout)
     return {shape: list(layouts.values()) for shape, layouts in found.items()}
 
 
 @cache
-def _shape(argument: Argument, gates: str | None, spec: Variant, cell: str, single: bool) -> Shape:
-    return tuple(argument.layout(gates, cell).apply(blanks(spec, cell, single)).shape)
+def _shape(argument: Argument, gates: str | None, spec: Variant, single: bool) -> Shape:
+    return tuple(argument.layout(gates, spec).apply(blanks(spec, single)).shape)
 
 
 def _suits(slot: Slot, argument: Argument, scheme: Scheme, gate_by_gate: bool) -> bool:
@@ -228,7 +229,7 @@ def _suits(slot: Slot, argument: Argument, scheme: Scheme, gate_by_gate: bool) -
     if bool(slot.gates) != (gate_by_gate and argument.has_gates):
         return False
     first_gates = next(iter(slot.gates), None)
-    return slot.shape is None or slot.shape == _shape(argument, first_gates, scheme.spec, scheme.cell, scheme.single)
+    return slot.shape is None or slot.shape == _shape(argument, first_gates, scheme.spec, scheme.single)
 
 
 def _assignments(fits: list[list[int]], required: set[int], taken: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:
@@ -265,7 +266,7 @@ def _bound(base: Binding, scheme: Scheme, filled: list[tuple[Slot, Layout]]) -> 
         takes={**base.takes, **_parameters(filled, Where.PARAMETER)},
         built={**base.built, **_parameters(filled, Where.CONSTRUCTOR)},
         sets={slot.where: layout for slot, layout in filled if not isinstance(slot.where, Where)},
-        options=options_for(scheme.cell),
+        options=options_for(scheme.spec.cell.name),
         single=scheme.single,
     )
 
@@ -278,9 +279,8 @@ def bindings(base: Binding, slots: list[Slot], only: str | None) -> Iterator[Bin
             evident_cell, chosen = cell, grouped
             break
     required = {at for at, slot in enumerate(chosen) if slot.required}
-    steps = tuple((cell, variant(step_variant(cell), cell)) for cell in cell_names() if cell != PLAIN)
-    for scheme in _schemes(steps):
-        is_wanted = only in (None, scheme.spec.name) and evident_cell in (None, scheme.cell)
+    for scheme in _schemes(tuple(cells().values())):
+        is_wanted = only in (None, scheme.spec.name) and evident_cell in (None, scheme.spec.cell.name)
         if not is_wanted or not len(required) <= len(scheme.arguments) <= len(chosen):
             continue
         fits = [
@@ -291,5 +291,5 @@ def bindings(base: Binding, slots: list[Slot], only: str | None) -> Iterator[Bin
             layouts = {}
             for at, argument in zip(taken, scheme.arguments):
                 for gates, member in (chosen[at].gates or {"": chosen[at]}).items():
-                    layouts[id(member)] = argument.layout(gates, scheme.cell)
+                    layouts[id(member)] = argument.layout(gates, scheme.spec)
             yield _bound(base, scheme, [(slot, layouts[id(slot)]) for slot in slots if id(slot) in layouts])

@@ -1,6 +1,6 @@
 """Fills a variant's arrays with numbers of a chosen kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,7 +70,7 @@ def _whole_numbers(values: Array, operand: Operand, random: Random) -> Array:
 
 
 def _last_step(values: Array, operand: Operand, random: Random) -> Array:
-    if operand.role == "upstream":
+    if operand.role == "upstream" and operand.shape[0] == "T":
         values[:, :-1] = 0
     return values
 
@@ -85,21 +85,12 @@ def _unit_gain(values: Array, operand: Operand, random: Random) -> Array:
     return np.sign(values) if operand.role == "recurrent" else values
 
 
-def _up_and_down(values: Array, operand: Operand, random: Random) -> Array:
-    if operand.role == "input":
-        return values[:, :1] * np.where(np.arange(values.shape[1]) < 0.45 * values.shape[1], 1, -1)[:, None, None]
-    if operand.role in ("weights", "bias"):
-        i, f, g, o = np.split(values, 4, 1)
-        i[:] = f[:] = o[:] = 16 * (operand.role == "bias")
-        g *= operand.role == "weights"
-    return values
-
-
 ORDINARY = Regime()
 SPARSE = Regime(per_unit=2)
+LARGE = Regime(weights=3, recurrent=2, bias=2, memory=6)
 VARIED = (
     ORDINARY,
-    Regime(weights=3, recurrent=2, bias=2, memory=6),
+    LARGE,
     Regime(input=1e-2, state=1e-2, memory=1e-2, bias=1e-3, spread=1e3),
     SPARSE,
     Regime(pattern=_some_zeros),
@@ -124,8 +115,6 @@ CONTRACTIVE = Regime(recurrent=0.2, per_unit=2)
 LATCHING = Regime(state=0.1, recurrent=0.02, bias=0.02, diagonal=2, per_unit=2, pattern=_first_step)
 LOSSLESS = Regime(input=0.02, state=0.02, bias=0.002, per_unit=1, pattern=_unit_gain)
 """Signs are flipped and units exchanged, but neither information nor error grows or fades."""
-COUNTING = Regime(weights=30, recurrent=0, per_unit=2, pattern=_up_and_down)
-"""An LSTM's gates stand open, and its cell state climbs by 1 a step and comes back: a cap on it then shows in h."""
 AMPLIFYING = Regime(input=0.01, state=0.001, bias=0.001, recurrent=0.1, diagonal=16)
 WHOLE_NUMBERS = Regime(pattern=_whole_numbers)
 LAST_STEP = Regime(pattern=_last_step)
@@ -133,31 +122,36 @@ UPSTREAM = (Regime(upstream=0), Regime(upstream=1e-6), Regime(upstream=1e4, spre
 
 
 def fill(
-    operands: tuple[Operand, ...],
+    operands: Sequence[Operand],
     sizes: Sizes,
     options: Options,
-    regime: Regime,
+    regimes: Sequence[Regime],
     calls: int,
     precision: Precision,
     random: Random,
 ) -> dict[str, Array]:
-    joined = all(operand.role != "recurrent" for operand in operands)
+    """For each operand, `calls` arrays of the first regime, then as many of the second, and so on."""
+    joined = any("D+H" in operand.shape for operand in operands)
     by_column = any(operand.role == "weights" and operand.shape[0] == "D" for operand in operands)
     arrays = {}
     for operand in operands:
         shape = shape_of(operand, sizes, options)
-        scale = getattr(regime, "input" if joined and operand.role == "state" else operand.role)
-        values = random.uniform(-1, 1, (calls, *shape))
-        if regime.spread > 1 and scale != getattr(ORDINARY, operand.role):
-            values /= regime.spread ** random.random((calls,) + (1,) * len(shape))
-        if operand.role in ("weights", "recurrent", "readout") and len(shape) == 2:
-            _thin(values.swapaxes(1, 2) if by_column else values, regime.per_unit, random)
-        values *= min(scale, precision.largest / 256)
-        if operand.role == "recurrent" and regime.diagonal:
-            values += regime.diagonal * np.resize(np.eye(shape[1]), shape)
-        if regime.pattern:
-            values = regime.pattern(values, operand, random)
-        arrays[operand.name] = precision.round(values)
+        # A state that is joined to the input meets the same matrix, and so is scaled as the input is.
+        role = "input" if joined and operand.role == "state" else operand.role
+        is_matrix = role in ("weights", "recurrent", "readout") and len(shape) == 2
+        blocks = random.uniform(-1, 1, (len(regimes), calls, *shape))
+        for regime, values in zip(regimes, blocks):
+            scale = getattr(regime, role)
+            if regime.spread > 1 and scale != getattr(ORDINARY, operand.role):
+                values /= regime.spread ** random.random((calls,) + (1,) * len(shape))
+            if is_matrix:
+                _thin(values.swapaxes(1, 2) if by_column else values, regime.per_unit, random)
+            values *= min(scale, precision.largest / 256)
+            if role == "recurrent" and regime.diagonal:
+                values += regime.diagonal * (np.resize(np.eye(shape[1]), shape) if is_matrix else 1)
+            if regime.pattern:
+                values[:] = regime.pattern(values, operand, random)
+        arrays[operand.name] = precision.round(blocks.reshape(-1, *shape))
     return arrays
 
 

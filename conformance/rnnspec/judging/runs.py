@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from rnnspec.judging.settings import Settings
 from rnnspec.judging.trials import Trial
 from rnnspec.loading.errors import exception_text
 from rnnspec.standard.case import Case
+from rnnspec.standard.cells import Slot
 from rnnspec.standard.variants import MEANINGLESS
 
 THOROUGH_ROUNDS = 10
@@ -120,10 +122,10 @@ class Run:
                 self._refuse(rule, late)
 
     def _settle_clip(self) -> None:
-        """ONNX's `clip` has two readings. An LSTM that declares neither is held to the one that it follows."""
+        """ONNX's `clip` may or may not cover a cell state. A subject that does not say is held to what it does."""
         subject = self.trial.subject
         undeclared = subject.options
-        if undeclared.cell != "lstm" or undeclared.clip_cell is not None or self.ended:
+        if Slot.OUTPUT not in subject.variant.cell.slots or undeclared.clip_cell is not None or self.ended:
             return
         if failure := self.failures.pop("clip", None):
             subject.options = replace(undeclared, clip_cell=True)
@@ -140,7 +142,7 @@ class Run:
         for round_number in range(self.rounds):
             self.maker.seed = seed + round_number * 2**32
             self.maker.start(rule)
-            if failure := self._first_failure(rule):
+            if failure := RULES[rule].first_failure(self.maker, partial(self._holds_or_is_declined, rule)):
                 break
         self.maker.seed = seed
         cases = len(self.trial.judged) - before
@@ -174,15 +176,14 @@ class Run:
         with suppress(*meaningless):
             RULES[rule].holds(self.trial, case)
 
-    def _first_failure(self, rule: str) -> tuple[Case, Broken] | None:
-        for case in RULES[rule].cases(self.maker):
-            try:
-                self.holds(rule, case)
-            except Broken as broken:
-                if rule not in MAY_DECLINE or broken.kind != "raise" or not is_clear_refusal(broken.error):
-                    return case, broken
-                self.declined.setdefault(rule, broken)
-        return None
+    def _holds_or_is_declined(self, rule: str, case: Case) -> None:
+        try:
+            self.holds(rule, case)
+        except Broken as broken:
+            combines = rule == "autograd" and len(case.options.differences(self.maker.subject.options)) > 1
+            if not (rule in MAY_DECLINE or combines) or broken.kind != "raise" or not is_clear_refusal(broken.error):
+                raise
+            self.declined.setdefault(rule, broken)
 
     def everything(self, rules: list[str]) -> None:
         for rule in rules:

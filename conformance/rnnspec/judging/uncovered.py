@@ -15,9 +15,8 @@ def _listed(noun: str, names: list[str]) -> list[str]:
 
 
 def _gradients(run: Run) -> list[str]:
-    is_backward = any(each.role == "upstream" and not each.part for each in run.trial.subject.variant.operands)
-    by_autograd = "autograd" in run.results and "autograd" not in run.obstacles
-    return [] if is_backward or by_autograd else ["gradients"]
+    by_autograd = "autograd" in run.results and "autograd" not in {*run.obstacles, *run.refusals}
+    return [] if run.trial.subject.variant.is_backward or by_autograd else ["gradients"]
 
 
 def _options(run: Run) -> list[str]:

@@ -89,7 +89,8 @@ def _published(maker: CaseMaker) -> Iterator[Case]:
             lengths = zip(operand.shape, arrays[operand.name].shape[1:])
             found |= {axis: length for axis, length in lengths if len(axis) == 1}
         fits = all(maker.smallest(size) <= value <= maker.largest(size) for size, value in found.items())
-        if fits and not any(arrays[zero.partition(":")[0]].any() for zero in subject.abilities.zeros):
+        zeros = {zero.partition(":")[0] for zero in subject.abilities.zeros}
+        if fits and not any(arrays[name].any() for name in zeros & arrays.keys()):
             printed = {name: np.array(values, float)[None] for name, values in names["expected"].items()}
             yield Case(operands, found, replace(subject.options, integers=subject.abilities.lists), arrays, printed)
 

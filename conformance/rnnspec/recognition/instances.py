@@ -9,8 +9,8 @@ from functools import partial, partialmethod
 from numbers import Number
 from typing import Any
 
-from rnnspec.calling.bindings import is_module, parameters
-from rnnspec.calling.subjects import evaluate
+from rnnspec.calling.layouts import Layout
+from rnnspec.calling.signatures import is_module, parameters
 from rnnspec.loading.definitions import definition_of, function_in
 from rnnspec.loading.errors import Unloadable
 from rnnspec.loading.heartbeat import Heartbeat
@@ -85,8 +85,8 @@ def _by_path(instance: Any) -> dict[str, Any]:
     return {setting.path: value for setting, value in _settings(instance)}
 
 
-def _build(kind: type, built: dict[str, str], sizes: dict[str, int], heartbeat: Heartbeat) -> Any:
-    arguments = {name: evaluate(each, sizes) for name, each in built.items()}
+def _build(kind: type, built: dict[str, Layout], sizes: dict[str, int], heartbeat: Heartbeat) -> Any:
+    arguments = {name: each.apply(sizes) for name, each in built.items()}
     return heartbeat.enter(partial(kind, **arguments))
 
 

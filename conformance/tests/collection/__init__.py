@@ -3,12 +3,12 @@
 They were written from the signatures alone, without sight of the checker, so that they do not mirror its diagnosis.
 """
 
-from . import backward, concat, gated, layers, rounded, two_bias
+from . import backward, concat, gated, gated_backward, layers, rounded, two_bias
 from .specimen import KINDS, Specimen
 
 __all__ = ["CORRECT", "DOUBLE", "FAULTY", "KINDS", "Specimen"]
 
-_FAMILIES = (two_bias, rounded, concat, gated, backward, layers)
+_FAMILIES = (two_bias, rounded, concat, gated, backward, gated_backward, layers)
 
 CORRECT = [specimen for family in _FAMILIES for specimen in family.CORRECT]
 FAULTY = [specimen for family in _FAMILIES for specimen in family.FAULTY]

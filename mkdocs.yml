@@ -65,6 +65,7 @@ markdown_extensions:
   - pymdownx.snippets: { base_path: [.], check_paths: true }
   - pymdownx.superfences
   - pymdownx.tabbed: { alternate_style: true }
+  - weave.extras
   - weave.mathml
 
 nav:

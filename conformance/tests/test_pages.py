@@ -1,7 +1,9 @@
 """The pages and the code say the same."""
 
+import re
 import subprocess
 import sys
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import pytest
 from rnnspec.arithmetic.precisions import PRECISIONS
 from rnnspec.cases.abilities import Abilities, Interface
 from rnnspec.cases.makers import CaseMaker
-from rnnspec.cases.regimes import Regime
+from rnnspec.cases.regimes import AMPLIFYING, Regime
 from rnnspec.diagnosis.near_misses import NearMiss, altered, in_cell
 from rnnspec.judging.rules import RULES
 from rnnspec.standard import pages
@@ -19,11 +21,26 @@ from rnnspec.standard.options import Options
 from rnnspec.standard.variants import variant
 
 FLOAT64 = PRECISIONS["float64"]
+TEXTS = {page.name: page.read_text("utf-8") for page in files("rnnspec_spec").iterdir() if page.name.endswith(".md")}
+SITE_ONLY = r"^ *```\S+ .*|^ *```\{|\bweave\.|\{ *[#.:][a-z-]+ *\}|^(?:--8<--|!!!|\?\?\?|===|:::) .*|<!--"
 
 
 def source(name, cell=None, parts=()):
     options = Options(cell=cell or cells_of(name)[0])
     return CaseMaker(Interface(variant(name, options.cell), options, Abilities((), parts=parts)), FLOAT64, 0)
+
+
+@pytest.mark.parametrize("file", sorted(TEXTS))
+def test_a_page_holds_no_build_time_code_or_syntax_of_the_site(file):
+    assert re.findall(SITE_ONLY, TEXTS[file], re.M) == []
+
+
+@pytest.mark.parametrize("file", sorted(TEXTS))
+def test_a_page_s_links_work_in_a_repository_browser(file):
+    """There, only a heading has an anchor."""
+    for target, anchor in re.findall(r"\]\(([\w-]+\.md)?#?([\w-]*)\)", TEXTS[file]):
+        headings = re.findall(r"^##+ (.*)", TEXTS[target or file], re.M)
+        assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
 
 
 def test_each_rule_has_a_property_and_each_property_a_rule():
@@ -58,7 +75,8 @@ def test_the_formula_gives_the_published_values(name, parts, count):
 
 @pytest.mark.parametrize("name", [name for name, page in pages.variants().items() if page.mistakes])
 def test_each_near_miss_on_a_page_changes_the_result(name):
-    spec, case = variant(name), source(name).case([Regime(weights=2)], 4, SIZES)
+    # Rounding at every step shows only where the recurrent weights magnify it.
+    spec, case = variant(name), source(name).case([Regime(weights=2), AMPLIFYING], 16, SIZES)
     for mistake in spec.page.mistakes:
         near = altered(spec, NearMiss(mistake.cause, edit=in_cell(mistake=mistake))).expected(case, FLOAT64, {})
         true = spec.expected(case, FLOAT64, {})

@@ -1,5 +1,6 @@
 """Builds the site, and reads it in a browser."""
 
+import runpy
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from rnnspec.standard import pages
+from rnnspec.standard.catalogue import cells_of
+from rnnspec.standard.variants import variant
 
 ROOT = Path(__file__).parents[2]
 FLAGS = [
@@ -110,8 +113,11 @@ def site(built, home, tab):
 def test_a_variant_follows_the_template(site, name):
     page = site[f"spec/{name}/"]
     assert [section for section in page["sections"] if section != "conventions"] == TEMPLATE
-    assert page["tabs"] == ["Pure Python", "NumPy", "PyTorch"]
-    assert f"def {name.replace('-', '_')}(" in page["text"]
+    cells = cells_of(name) if name.endswith("backward") else cells_of(name)[:1]
+    assert page["tabs"] == ["Pure Python", "NumPy", "PyTorch"] * len(cells)
+    for cell in cells:
+        assert f"def {variant(name, cell).signature.name}(" in page["text"]
+    assert "worked-example" in page["ids"]
     assert set(pages.variants()[name].rules) <= set(page["ids"])
 
 
@@ -166,6 +172,15 @@ def test_search_finds_a_rule(site, home, tab, rule):
 
 def test_the_console_is_clean_and_no_request_leaves_the_host(site, problems):
     assert problems == {"console": [], "outside": []}
+
+
+def test_an_extra_needs_exactly_one_place_in_its_page():
+    woven = runpy.run_path(str(ROOT / "docs" / "weave" / "extras.py"))["woven"]
+    page = "## One\n\n## Two\n"
+    assert woven(page + "<!-- before: ## Two -->\nExtra").split() == ["##", "One", "Extra", "##", "Two"]
+    for start, count in (("## Three", 0), ("##", 2)):
+        with pytest.raises(ValueError, match=f"{count} lines"):
+            woven(f"{page}<!-- before: {start} -->\nExtra")
 
 
 def test_build_time_code_is_not_published(built):

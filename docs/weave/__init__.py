@@ -1,1 +1,1 @@
-"""What the site computes while it is built. The pages call it from their `exec` blocks."""
+"""What the site computes while it is built. The pages in `docs/` call it from their `exec` blocks."""

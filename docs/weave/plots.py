@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
-from rnnspec.standard.formulas import two_bias_cell
+from rnnspec.standard.options import Options
+from rnnspec.standard.variants import variant
 from weave.drawing import figure
 
 FLOAT32 = PRECISIONS["float32"]
@@ -51,7 +52,9 @@ def _exact(array: Array) -> Ball:
 
 
 def _ball(x: Array, h: Ball, W: Array, U: Array, b: Array, d: Array) -> Ball:
-    return two_bias_cell(_exact(x), h, _exact(W), _exact(U), _exact(b), _exact(d))
+    exact = {"x": x, "weight_ih": W, "weight_hh": U, "bias_ih": b, "bias_hh": d}
+    formula = variant("two-bias-cell").cell.formula(Options())
+    return formula({"h_prev": h, **{name: _exact(array) for name, array in exact.items()}})[0]
 
 
 def _step(x: Array, h: Array, W: Array, U: Array, b: Array, d: Array) -> Array:

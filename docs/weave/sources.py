@@ -22,11 +22,6 @@ def _quoted(package: str, path: str, names: tuple[str, ...]) -> str:
     return f'```python title="{package}/{path}"\n{code}\n```'
 
 
-def judge(*names: str) -> str:
-    """Formulas on balls."""
-    return _quoted("rnnspec", "formulas.py", names)
-
-
 def implementations(file: str, *names: str) -> str:
     """A tab for each implementation, with the named definitions of `file`, or all of them."""
     return "\n\n".join(

@@ -7,12 +7,11 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
 from rnnspec.standard.case import Case
-from rnnspec.standard.catalogue import gate_orders
 from rnnspec.standard.options import Options
-from rnnspec.standard.variants import variant
+from rnnspec.standard.variants import Variant, variant
 
 VOCABULARY = {
-    **{name: getattr(np, name) for name in ("concatenate", "exp", "log", "round", "split", "stack", "tanh")},
+    **{name: getattr(np, name) for name in ("concatenate", "exp", "hstack", "log", "round", "split", "stack", "tanh")},
     "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
 }
 
@@ -23,21 +22,19 @@ def _written(values: Array) -> str:
     return f"{round(float(values), 6) + 0:g}"
 
 
-def _radii(name: str, given: dict[str, Array], results: dict[str, Array]) -> dict[str, float]:
-    cell = name.partition("-")[0]
-    options = Options(cell=cell if cell in gate_orders() else "rnn")
-    chosen = variant(name, options.cell)
+def _radii(chosen: Variant, given: dict[str, Array], results: dict[str, Array]) -> dict[str, float]:
+    options = Options(cell=chosen.cell.name)
     operands = chosen.inputs(options)
     sizes = {axis: n for each in operands for axis, n in zip(each.shape, given[each.name].shape) if len(axis) == 1}
     case = Case(operands, sizes, options, {each.name: given[each.name][None] for each in operands})
     precision = PRECISIONS["float32"]
     balls = chosen.expected(case, precision, chosen.saved(case, precision))
     if wrong := [output for output, ball in balls.items() if ball.excludes(results[output][None]).any()]:
-        raise ValueError(f"The worked example of {name} is wrong in {wrong}.")
+        raise ValueError(f"The worked example of {chosen.name} is wrong in {wrong}.")
     return {output: float(ball.radius.max()) for output, ball in balls.items() if ball.radius.max() > ball.step / 4}
 
 
-def example(name: str, code: str) -> str:
+def example(name: str, code: str, cell: str | None = None) -> str:
     """`code` has one assignment a line: literals are the inputs, and the rest are steps that end in the outputs."""
     names: dict[str, Any] = dict(VOCABULARY)
     given, inputs, rows = {}, [], []
@@ -50,7 +47,7 @@ def example(name: str, code: str) -> str:
             exec(line, names)
             values = "<br>".join(f"`{_written(names[target])}`" for target in targets.split(", "))
             rows.append(f"| `{line}` | {values} |")
-    radii = _radii(name, given, names)
+    radii = _radii(variant(name, cell), given, names)
     accepted = f"the checker accepts errors of up to {max(radii.values()):.1e}" if radii else "no other answer is right"
     note = f"In float32, {accepted} on these inputs.\n{{.aside}}"
     return "\n".join(["```python", *inputs, "```", "", "| Step | Value |", "|---|---|", *rows, "", note])

@@ -15,7 +15,7 @@ from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
 from rnnspec.calling.command import options_of
 from rnnspec.calling.layers import calls_of, layout_of
-from rnnspec.calling.subjects import evaluate
+from rnnspec.calling.layouts import Layout
 from rnnspec.cases import option_cases, regimes
 from rnnspec.cases.abilities import OPTION_RULES, Abilities, Interface
 from rnnspec.cases.gates import counting
@@ -133,8 +133,8 @@ def _listed(values: Array, digits: int, integers: bool) -> Any:
     return np.frompyfunc(number, 1, 1)(values).tolist()
 
 
-def _interval(ball: Ball, layout: str, name: str, digits: int) -> dict[str, Any]:
-    mid, radius = (evaluate(layout, {name: part[0]}) for part in (ball.mid, ball.radius))
+def _interval(ball: Ball, layout: Layout, name: str, digits: int) -> dict[str, Any]:
+    mid, radius = (layout.apply({name: part[0]}) for part in (ball.mid, ball.radius))
     # Widened by what printing the ends can lose.
     radius = np.nan_to_num(radius + 10.0 ** (1 - digits) * (np.abs(mid) + radius), nan=3e38, posinf=3e38)
     return {"low": _listed(mid - radius, digits, False), "high": _listed(mid + radius, digits, False)}
@@ -186,9 +186,8 @@ def write_vectors(arguments: argparse.Namespace) -> int:
         one_of("option", rule, OPTION_RULES)
         if rule in arguments.option and not any(rule in pages.variants()[name].rules for name in names):
             raise UsageError(f"{settings.variant} has no option {rule}.")
-    arrays = dict.fromkeys(
-        each for name in names for each in variant(name, cells_of(name)[-1]).named("state", "memory", "bias")
-    )
+    every = [variant(name, cell) for name in names for cell in cells_of(name)]
+    arrays = dict.fromkeys(array for each in every for array in each.named("state", "memory", "bias"))
     for array, _, gates in (zero.partition(":") for zero in zeros):
         one_of("array", array, arrays)
         for gate in gates:
@@ -197,7 +196,15 @@ def write_vectors(arguments: argparse.Namespace) -> int:
     if clash := [size for size in fixed if fixed[size] > largest.get(size, fixed[size])]:
         raise UsageError(f"--fixed makes {clash[0]} larger than --largest allows.")
     abilities = Abilities((), options, zeros=zeros, fixed=fixed, largest={"H": WIDEST} | largest, lists=True)
-    planned = {_path(arguments.out, name, cell): (name, cell) for name in names for cell in cells_of(name)}
+    own = [page.cell for page in pages.own()]
+    planned = {
+        _path(arguments.out, name, cell): (name, cell)
+        for name in names
+        for cell in cells_of(name)
+        if cell in own or not own
+    }
+    if not planned:
+        raise UsageError(f"{settings.variant} has nothing to do with the cell on that page.")
     for path in planned:
         ownership.refuse_to_overwrite(path, ownership.VECTORS)
     for path, (name, cell) in planned.items():

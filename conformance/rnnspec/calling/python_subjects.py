@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from rnnspec.calling import calls
-from rnnspec.calling.bindings import Binding
+from rnnspec.calling.bindings import Binding, Family
 from rnnspec.calling.calls import Call, Passing, Step
 from rnnspec.calling.cells import has_option
 from rnnspec.calling.declarations import declaration_of
@@ -49,6 +49,7 @@ class PythonSubject(PythonCode):
         abilities = self.declared.applied_to(self._abilities(spec, options, offers_reset=bool(reset)))
         super().__init__(spec, options, abilities, symbol, binding.describe(symbol), heartbeat)
         self.names, self.gate_order = self._own_names(), self._gate_order()
+        self.has_standard_binding = binding.family in (Family.SPEC, Family.TORCH)
 
         states = set(spec.named("state", "memory"))
         self.state_attributes = [place for place, layout in binding.sets.items() if states & set(layout.arrays)]

@@ -39,6 +39,7 @@ class Subject(Interface, ABC):
     names: Mapping[str, str] = field(default_factory=dict)
     """The implementation's own name for each of the spec's arrays, where it differs."""
     notes: tuple[str, ...] = ()
+    has_standard_binding: bool = True
     gate_order: GateOrder | None = None
     """The order in which the code is given its packed gates, if its binding chooses one."""
 

@@ -95,12 +95,17 @@ def _repeated(name: str, sizes: str, case: Case) -> Case:
     return _moved([name], lambda values: times * values)(case)
 
 
+def of_upstreams(case: Case) -> Iterator[NearMiss]:
+    for name in case.named("upstream"):
+        yield NearMiss(f"`{name}` has no effect.", tags=(Tag.CUT_FROM_GRAPH,), before=_moved([name], np.zeros_like))
+
+
 def of_operands(case: Case) -> Iterator[NearMiss]:
     for name in case.named("state", "memory", "input", "bias", "upstream", "readout"):
-        tags = (Tag.CUT_FROM_GRAPH,) if name in case.named("upstream") else ()
         starts = "T" in case.sizes and name in case.named("state", "memory")
         cause = f"`{name}` is ignored: the sequence starts from zeros." if starts else f"`{name}` has no effect."
-        yield NearMiss(cause, "initial-state" if starts else "formula", tags, before=_moved([name], np.zeros_like))
+        if name not in case.named("upstream"):
+            yield NearMiss(cause, "initial-state" if starts else "formula", before=_moved([name], np.zeros_like))
         yield NearMiss(f"`{name}` is counted twice.", before=_moved([name], lambda values: 2 * values))
         yield NearMiss(f"`{name}` has the wrong sign.", before=_moved([name], np.negative))
     yield NearMiss("The biases have no effect.", before=_zeroed("bias"))

@@ -1,22 +1,26 @@
 """Near misses in how a layer hands its gradients back through time. Each overrides one choice of `Wiring`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from rnnspec.arithmetic.balls import Ball, stack
-from rnnspec.arithmetic.expressions import TRANSPOSE, Expression, array
+from rnnspec.arithmetic.expressions import MULTIPLY, TRANSPOSE, Expression, Formula, Operation, array
 from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.diagnosis.wiring_misses import miswired
 from rnnspec.standard.cells import Cell
 from rnnspec.standard.layers import Pass, States, Wiring, previous
 
 Finals = Sequence[Ball | None]
+PreviousStates = Callable[[Pass], Ball]
+"""What each step takes for its previous state."""
+WINDOWS = range(2, 8)
 
 
 def _carry_changed(indices: Sequence[int], change: Callable[[Ball], Ball]) -> type[Wiring]:
     class CarryChanged(Wiring):
-        def arriving(self, t: int, carry: States, upstream: Ball, finals: Finals) -> States:
+        def with_finals(self, t: int, carry: States, finals: Finals) -> States:
             changed = [change(each) if at in indices else each for at, each in enumerate(carry)]
-            return super().arriving(t, changed, upstream, finals)
+            return super().with_finals(t, changed, finals)
 
     return CarryChanged
 
@@ -29,33 +33,73 @@ def _carry_accumulates(indices: Sequence[int]) -> type[Wiring]:
     return CarryAccumulates
 
 
-def _starts_every_step(index: int, start: Callable[[Pass], Ball]) -> type[Wiring]:
+def _final_for_carry(index: int) -> type[Wiring]:
+    class FinalForCarry(Wiring):
+        def with_finals(self, t: int, carry: States, finals: Finals) -> States:
+            right = super().with_finals(t, carry, finals)
+            return [(finals[at] or each) if at == index else each for at, each in enumerate(right)]
+
+    return FinalForCarry
+
+
+def _truncated(window: int, from_the_end: bool) -> type[Wiring]:
+    class Truncated(Wiring):
+        def arriving(self, t: int, carry: States, upstream: Ball) -> States:
+            later = len(upstream) - 1 - t
+            is_cut = later and (later if from_the_end else t + 1) % window == 0
+            return super().arriving(t, [each.constant(0) for each in carry] if is_cut else carry, upstream)
+
+    return Truncated
+
+
+def _recomputes_from(index: int, previous_states: PreviousStates) -> type[Wiring]:
     class OtherPreviousState(Wiring):
         def states_before(self, run: Pass) -> States:
-            return [start(run) if at == index else each for at, each in enumerate(super().states_before(run))]
+            right = super().states_before(run)
+            return [previous_states(run) if at == index else each for at, each in enumerate(right)]
 
     return OtherPreviousState
 
 
+def _misreads(index: int, previous_states: PreviousStates, users: Sequence[Operation]) -> type[Wiring]:
+    """The gates are right, as when they were cached. These operations of the backward step get the wrong state."""
+
+    @cache
+    def misreading(gradients: Formula, forward: Formula, name: str) -> Formula:
+        def misread(old: Expression, new: Expression) -> Expression:
+            if old.operation not in users or old in forward.order:
+                return new
+            return new.of(*(array("misread") if each.constants == (name,) else each for each in new.operands))
+
+        return gradients.edited(misread)
+
+    class Misreads(Wiring):
+        def step_back(self, run: Pass, t: int, arrays: dict[str, Ball]) -> list[Ball]:
+            right = self.cell.gradients(self.options, run.unit.side)
+            gradients = misreading(right, self.formula(run.unit), self.cell.states[index].name)
+            return gradients({**arrays, "misread": previous_states(run)[t]})
+
+    return Misreads
+
+
 class OnlyLastUpstream(Wiring):
-    def arriving(self, t: int, carry: States, upstream: Ball, finals: Finals) -> States:
-        return super().arriving(t, carry, upstream if t == len(upstream) - 1 else upstream.constant(0), finals)
+    def arriving(self, t: int, carry: States, upstream: Ball) -> States:
+        return super().arriving(t, carry, upstream if t == len(upstream) - 1 else upstream.constant(0))
 
 
 class LastUpstreamAlways(Wiring):
-    def arriving(self, t: int, carry: States, upstream: Ball, finals: Finals) -> States:
-        return super().arriving(t, carry, stack([upstream[-1]] * len(upstream)), finals)
+    def arriving(self, t: int, carry: States, upstream: Ball) -> States:
+        return super().arriving(t, carry, stack([upstream[-1]] * len(upstream)))
 
 
 class UpstreamReversed(Wiring):
-    def arriving(self, t: int, carry: States, upstream: Ball, finals: Finals) -> States:
-        return super().arriving(t, carry, upstream[::-1], finals)
+    def arriving(self, t: int, carry: States, upstream: Ball) -> States:
+        return super().arriving(t, carry, upstream[::-1])
 
 
 class FinalAtEveryStep(Wiring):
-    def arriving(self, t: int, carry: States, upstream: Ball, finals: Finals) -> States:
-        arriving = super().arriving(t, carry, upstream, [None] * len(finals))
-        return [each + final if final else each for each, final in zip(arriving, finals)]
+    def with_finals(self, t: int, carry: States, finals: Finals) -> States:
+        return [each + final if final else each for each, final in zip(carry, finals)]
 
 
 class CarriesExchanged(Wiring):
@@ -93,18 +137,6 @@ class StopsEarly(Wiring):
         return range(steps - 1, 0, -1)
 
 
-class WrapsRound(Wiring):
-    def step_back(self, run: Pass, t: int, arrays: dict[str, Ball]) -> list[Ball]:
-        """Only the weights' gradient reads the previous state transposed."""
-
-        def last_state(old: Expression, new: Expression) -> Expression:
-            is_state = old.operation is TRANSPOSE and old.operands[0].constants == (self.cell.states[0].name,)
-            return array("last state").T if is_state else new
-
-        gradients = self.cell.gradients(self.options, run.unit.side)
-        return gradients(arrays) if t else gradients.edited(last_state)({**arrays, "last state": run.states[0][-1]})
-
-
 BACKWARD = [
     miswired(
         OnlyLastUpstream, "Only the last step's upstream gradient is used; every step's should be added to the carry."
@@ -133,10 +165,6 @@ BACKWARD = [
         "last-reaches-first",
     ),
     miswired(StopsEarly, "The loop stops before the first step.", "last-reaches-first"),
-    miswired(
-        WrapsRound,
-        "The first step takes `y[-1]`, the last state, as its previous state; it should take the initial one.",
-    ),
 ]
 
 
@@ -152,10 +180,10 @@ def _of_carry(indices: Sequence[int], carry: str) -> Iterator[NearMiss]:
 
 
 def _of_previous_state(index: int, name: str) -> Iterator[NearMiss]:
-    def starting(first: Callable[[Pass], Ball]) -> Callable[[Pass], Ball]:
+    def starting(first: Callable[[Pass], Ball]) -> PreviousStates:
         return lambda run: previous(first(run), run.states[index])
 
-    mistakes: dict[str, Callable[[Pass], Ball]] = {
+    mistakes: dict[str, PreviousStates] = {
         f"Each step takes its own new `{name}` for the previous one.": lambda run: run.states[index],
         f"Every step takes the initial `{name}` for its previous one.": (
             lambda run: stack([run.unit.initial[index]] * len(run.inputs))
@@ -167,8 +195,11 @@ def _of_previous_state(index: int, name: str) -> Iterator[NearMiss]:
             lambda run: run.unit.initial[index].constant(0)
         ),
     }
-    for cause, start in mistakes.items():
-        yield miswired(_starts_every_step(index, start), cause)
+    for cause, previous_states in mistakes.items():
+        # A weight's gradient reads the state transposed, and a gate's reads it as a factor.
+        for users in ((TRANSPOSE,), (MULTIPLY,), (TRANSPOSE, MULTIPLY)):
+            yield miswired(_misreads(index, previous_states, users), cause)
+        yield miswired(_recomputes_from(index, previous_states), cause)
 
 
 def through_time(cell: Cell) -> Iterator[NearMiss]:
@@ -176,6 +207,12 @@ def through_time(cell: Cell) -> Iterator[NearMiss]:
     yield from _of_carry(range(len(names)), "carry")
     for index, name in enumerate(names if len(names) > 1 else ()):
         yield from _of_carry([index], f"carry of `{name}`")
+        cause = f"The carry of `{name}` is never updated: every step takes the final state's gradient."
+        yield miswired(_final_for_carry(index), cause, "last-reaches-first")
     yield from BACKWARD
+    for window in WINDOWS:
+        for from_the_end in (True, False):
+            cause = f"The carry is cut off every {window} steps, as in truncated backpropagation."
+            yield miswired(_truncated(window, from_the_end), cause, "last-reaches-first")
     for index, name in enumerate(names):
         yield from _of_previous_state(index, name)

@@ -1,6 +1,5 @@
 """Finds the cause of a subject's failures, and confirms on fresh inputs that it explains them all."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -13,13 +12,13 @@ from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import HUGE, VARIED
 from rnnspec.diagnosis.clues import UNEQUAL, Region, clues, region
 from rnnspec.diagnosis.evidence import Evidence, fresh, gather, matching, outside
-from rnnspec.diagnosis.near_misses import Altered, Tag
+from rnnspec.diagnosis.near_misses import Altered
 from rnnspec.diagnosis.odd_operations import HALVES
 from rnnspec.diagnosis.randomness import RANDOM, is_random
+from rnnspec.diagnosis.sentences import sentence
 from rnnspec.diagnosis.shapes import shape_cause
 from rnnspec.judging.rules import RULES
 from rnnspec.judging.trials import Trial
-from rnnspec.standard.operands import GRADIENTS
 from rnnspec.standard.pages import PLAIN
 from rnnspec.standard.variants import MEANINGLESS
 
@@ -90,36 +89,6 @@ def _lesser_cause(trial: Trial, maker: CaseMaker, rule: str, broken: Broken) -> 
     return None
 
 
-def _listed(names: list[str]) -> str:
-    quoted = [f"`{name}`" for name in names]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
-
-
-def _sentence(altered: Altered, trial: Trial) -> str:
-    """The near miss's own, with the outputs that are wrong and in the subject's names."""
-    miss, abilities, wrong = altered.miss, trial.subject.abilities, altered.wrong or frozenset()
-    outputs = [name for name in trial.variant.named("output") if name in wrong] or sorted(wrong)
-    are_gradients = trial.variant.is_backward or trial.variant.operand(outputs[0]).part == GRADIENTS
-    cause = miss.cause
-    if are_gradients and len(outputs) > 4 and len(outputs) == len(trial.variant.cell.operands):
-        cause = f"Every gradient is wrong. {cause}"
-    elif Tag.OF_THE_RESULT in miss.tags and len(outputs) == 1 and (are_gradients or abilities.outputs[1:]):
-        cause = re.sub("[Tt]he result", _listed(outputs), cause)
-    elif are_gradients or (miss.after and len(outputs) < len(abilities.outputs)):
-        cause = f"{_listed(outputs)} {'is' if len(outputs) == 1 else 'are'} wrong. {cause}"
-    if are_gradients and abilities.autograd and Tag.CUT_FROM_GRAPH in miss.tags:
-        cause += " A tensor is cut out of the graph, as by `detach`."
-    cause = re.sub(r"`(\w+)`", lambda name: _own_name(name[1], trial.subject.names), cause)
-    return re.sub(r"^the gradient", "The gradient", cause)
-
-
-def _own_name(name: str, names: Mapping[str, str]) -> str:
-    operand = name.removeprefix("grad_")
-    if name not in names and names.get(operand, operand) != operand:
-        return f"the gradient of `{names[operand]}`"
-    return f"`{names.get(name, name)}`"
-
-
 @dataclass
 class _Search:
     """For the cause of failures that are about values or shapes."""
@@ -132,17 +101,28 @@ class _Search:
     partial: str | None = None
     """A cause that explains some of the failures, and so is not the diagnosis."""
 
+    def confirmed(self, altered: Altered) -> tuple[Altered, dict[str, Broken]]:
+        """With what still fails. Fresh cases may show the same mistake in outputs that the evidence did not."""
+        remaining = _remaining(replace(self.trial, variant=altered), self.maker, self.rules)
+        cases = [
+            broken.case for broken in remaining.values() if broken.kind == "value" and broken.case.named("upstream")
+        ]
+        wrong = altered.wrong or frozenset()
+        if more := set(outside(self.trial, self.trial.variant, gather(self.trial, cases))) - wrong:
+            return self.confirmed(replace(altered, wrong=wrong | more))
+        return altered, remaining
+
     def near_miss(self, evidence: Evidence) -> Finding | None:
-        for altered in matching(self.trial, evidence):
+        for match in matching(self.trial, evidence):
+            altered, remaining = self.confirmed(match)
             near = replace(self.trial, variant=altered)
-            remaining = _remaining(near, self.maker, self.rules)
             lesser = [_lesser_cause(near, self.maker, rule, broken) for rule, broken in remaining.items()]
             # A failure at a size or with options that the confirming cases lack must be explained too.
             explained = remaining or self.maker.square or all(_explains(near, each.original) for each in self.failures)
             if all(lesser) and explained:
-                cause = " ".join([_sentence(altered, self.trial), *map(str, lesser)])
+                cause = " ".join([sentence(altered, self.trial), *map(str, lesser)])
                 return Finding(cause, altered.miss.rule, near_miss=None if self.maker.square else altered)
-            self.partial = self.partial or _sentence(altered, self.trial)
+            self.partial = self.partial or sentence(altered, self.trial)
         return None
 
     def near_miss_in(self, where: Region) -> Finding | None:
@@ -150,8 +130,8 @@ class _Search:
         evidence = gather(self.trial, [first.call(0), first, second])
         for altered in matching(self.trial, evidence) if evidence and first.sizes.get("T", 1) < 9 else ():
             if all(_explains(replace(self.trial, variant=altered), each.original) for each in self.failures):
-                sentence = _sentence(altered, self.trial)
-                return Finding(f"{where.condition}: {sentence[0].lower()}{sentence[1:]}", observed=(where.clue,))
+                said = sentence(altered, self.trial)
+                return Finding(f"{where.condition}: {said[0].lower()}{said[1:]}", observed=(where.clue,))
         return None
 
     def half_precision(self, evidence: Evidence) -> Finding | None:
@@ -217,6 +197,9 @@ class _Search:
             broken = first.original
             if broken.kind == "value" and broken.case.elements < SMALL and broken.case.sizes.get("T", 1) < 20:
                 evidence += gather(trial, [broken.case.call(broken.index)])
+            if trial.variant.is_layer and usual.named("upstream"):
+                # One step rules out most near misses, at a third of the cost.
+                evidence = gather(trial, [fresh(self.maker, usual, {**UNEQUAL, "T": 1}, 2)]) + evidence
             found = self.near_miss(evidence)
             if not found and not self.partial and next(outside(trial, trial.variant, evidence), None):
                 found = self.half_precision(evidence) or self.not_tanh()

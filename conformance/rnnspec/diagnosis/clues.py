@@ -7,7 +7,8 @@ import numpy as np
 
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
-from rnnspec.diagnosis.evidence import fresh
+from rnnspec.diagnosis.evidence import fresh, gather, outside
+from rnnspec.diagnosis.sentences import in_own_names, which_gradients
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case, Sizes
 
@@ -51,6 +52,10 @@ def clues(trial: Trial, maker: CaseMaker, original: Broken, shrunk: Broken) -> I
         yield "It is right when all sizes are equal, and raises when they differ."
     if shrunk.case.options.lengths and np.isnan(shrunk.case.arrays["x"]).any():
         yield "What the padding holds reaches the result."
+    if original.kind == "value" and original.case.named("upstream"):
+        found = set(outside(trial, trial.variant, gather(trial, [original.case])))
+        if wrong := [name for name in trial.variant.named("output") if name in found]:
+            yield in_own_names(which_gradients(trial.variant, wrong), trial.subject.names)
     if original.got is not None and original.expected is not None:
         error = np.abs(original.got - original.expected.mid)[original.expected.excludes(original.got)]
         if error.size and error.max() < 0.02:

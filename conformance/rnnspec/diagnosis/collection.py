@@ -25,6 +25,7 @@ def near_misses(variant: Variant, case: Case, base: Options, gate_order: str | N
     yield result_misses.ALWAYS_ZERO
     yield from array_misses.of_options(cell, case, base)
     if case.named("upstream"):
+        yield from array_misses.of_upstreams(case)
         yield from backward_misses.through_time(cell) if variant.is_layer else ()
         yield from gradient_misses.of_cell(cell, case.options, order)
     else:

@@ -1,6 +1,7 @@
 """What a subject returned on a few cases, and the near misses that account for it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from rnnspec.cases.failures import Broken
@@ -10,6 +11,7 @@ from rnnspec.diagnosis.collection import near_misses
 from rnnspec.diagnosis.near_misses import Altered, altered
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case, Sizes
+from rnnspec.standard.cells import gradient_of
 from rnnspec.standard.variants import MEANINGLESS, Outputs, Variant
 
 Evidence = list[tuple[Case, Outputs]]
@@ -48,12 +50,13 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
     """Each holds what the subject returned, and not because its balls are wide enough to hold the truth as well."""
     variant, subject = trial.variant, trial.subject
     wrong = frozenset(outside(trial, variant, evidence))
+    carries = {gradient_of(name) for name in variant.named("state", "memory")} & set(evidence[0][1])
     truths: Evidence = []
     for case, outputs in evidence:
         balls = variant.expected(case, trial.precision, trial.saved(case))
         truths.append((case, {**outputs, **{name: ball.mid for name, ball in balls.items() if name in outputs}}))
     for miss in near_misses(variant, evidence[0][0], subject.options, subject.gate_order) if wrong else ():
-        near = altered(variant, miss, wrong)
+        near = replace(altered(variant, miss, wrong), carries_are_right=bool(carries) and not carries & wrong)
         try:
             fits = not next(outside(trial, near, evidence), None) and next(outside(trial, near, truths), None)
         except MEANINGLESS:

@@ -54,6 +54,7 @@ WRONG_SLOPES: dict[str, dict[str, Slope]] = {
         "`{y}**2 - 1`": lambda y, z: -_tanh_slope(y),
         "a sigmoid's, `{y} * (1 - {y})`": lambda y, z: _sigmoid_slope(y),
         "`{y}`, the value itself": lambda y, z: y,
+        "`tanh({y})`": lambda y, z: tanh(y),
     },
     "sigmoid": {
         "`{z} * (1 - {z})`, from before the sigmoid": lambda y, z: _sigmoid_slope(z),
@@ -61,7 +62,7 @@ WRONG_SLOPES: dict[str, dict[str, Slope]] = {
         "`{y}`, the value itself": lambda y, z: y,
         "tanh's, `1 - {y}**2`": lambda y, z: _tanh_slope(y),
         "`{y} * (1 + {y})`": lambda y, z: y * (1 + y),
-        "`{y} * ({y} - 1)`": lambda y, z: -_sigmoid_slope(y),
+        "`sigmoid({y})`": lambda y, z: sigmoid(y),
     },
 }
 
@@ -194,7 +195,7 @@ class _Slips:
         """Some of what a value is made from get only a part of its gradient."""
         products = [term for term in terms_of(value, self.formula) if term.operation is MULTIPLY]
         places = [(product, index) for product in products for index in (0, 1)]
-        for chosen in (each for count in range(1, len(places) + 1) for each in combinations(places, count)):
+        for chosen in (each for count in range(1, min(len(places), 4)) for each in combinations(places, count)):
             factors = ", ".join(self.said(product.operands[index]) for product, index in chosen)
             for lacks_path in (True, False):
                 which = (
@@ -216,12 +217,29 @@ class _Slips:
             for value in (each for each in self.values if each is not other):
                 cause = f"{capital(subject)} is scaled by {self.said(value)}; it should be by {right}."
                 yield _miss(cause, [place], partial(_times, value, _same))
+            for bias in (each.name for each in self.cell.with_role("bias") if other.operation not in KINDS):
+                if any(each.constants == (bias,) for each in Formula((other,)).order):
+                    cause = f"{capital(subject)} is scaled by {right} without `{bias}`."
+                    yield _miss(cause, [place], partial(_times, other, partial(_without, bias)))
             for gate in (each for each in self.values if each.operation is functions.SIGMOID):
                 cause = f"{capital(subject)} is scaled by `1 - {self.formula.text(gate)}`; it should be by {right}."
                 yield _miss(cause, [place], partial(_times, gate, lambda value: 1 - value))
             for state in (each for each in self.values if each.operation is ARRAY or each in self.formula.results):
                 cause = f"{capital(subject)} is scaled by `tanh({self.formula.text(state)})`; it should be by {right}."
                 yield _miss(cause, [place], partial(_times, state, tanh))
+
+    def of_blocks(self, matrix: str, products: list[Expression]) -> Iterator[NearMiss]:
+        """The way back through a matrix has a path for each gate."""
+        gates, places = self.cell.gates, [(each, 0) for each in products]
+        subject = f"the gradient of {self.said(products[0].operands[0])}"
+        for chosen in (each for count in range(1, len(gates)) for each in combinations(range(len(gates)), count)):
+            blocks = f"`{'`, `'.join(gates[at] for at in chosen)}` block{'s' * (len(chosen) > 1)} of {matrix}"
+            cause = f"{capital(subject)} misses the path through the {blocks}."
+            yield _miss(cause, places, partial(_in_blocks, chosen, len(gates), _nothing))
+            if len(chosen) == 1:
+                transposed = partial(_through_transpose, len(gates))
+                cause = f"The {blocks} is transposed the wrong way in {subject}."
+                yield _miss(cause, places, partial(_in_blocks, chosen, len(gates), transposed))
 
     def of_products(self) -> Iterator[NearMiss]:
         products = [each for each in self.formula.order if each.operation is PRODUCT]
@@ -235,6 +253,7 @@ class _Slips:
             vector = using[0].operands[0]
             cause = f"{matrix} is transposed the wrong way in the gradient of {self.said(vector)}."
             yield _miss(cause, [(each, 0) for each in using], partial(_through_transpose, len(self.cell.gates)))
+            yield from self.of_blocks(matrix, using)
             for product in using:
                 for value in (each for each in self.values if each is not product.operands[0]):
                     right = self.said(product.operands[0])
@@ -254,6 +273,20 @@ class _Slips:
 
 def _through_transpose(blocks: int, link: Link, formula: Formula) -> Expression:
     return link.upstream @ applied(odd.BLOCKS_TRANSPOSED, link.other.T, constants=(blocks,))
+
+
+def _in_blocks(chosen: tuple[int, ...], count: int, slip: Slip, link: Link, formula: Formula) -> Expression | None:
+    """The slip is made in the chosen blocks alone."""
+
+    def only(blocks: tuple[int, ...]) -> Link:
+        return Link(link.expression, link.index, applied(odd.SOME_BLOCKS, link.upstream, constants=(blocks, count)))
+
+    right, wrong = share_of(only(tuple(at for at in range(count) if at not in chosen))), slip(only(chosen), formula)
+    return right if right is None or wrong is None else right + wrong
+
+
+def _without(name: str, value: Expression) -> Expression:
+    return Formula((value,)).edited(lambda old, new: 0 * new if old.constants == (name,) else new).results[0]
 
 
 def _from_other_vector(value: Expression, link: Link, formula: Formula) -> Expression:

@@ -9,6 +9,8 @@ from typing import Any
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.precisions import Precision
 from rnnspec.standard.case import Case
+from rnnspec.standard.cells import Cell
+from rnnspec.standard.layers import Pass, Wiring
 from rnnspec.standard.variants import Outputs, Variant
 
 
@@ -52,6 +54,16 @@ def in_cell(**changes: Any) -> Callable[[Variant], Variant]:
     return lambda variant: replace(variant, cell=replace(variant.cell, **changes))
 
 
+def _with_carries_of(true: Cell) -> type[Wiring]:
+    class RightCarries(Wiring):
+        def step_back(self, run: Pass, t: int, arrays: dict[str, Ball]) -> list[Ball]:
+            gradients, carries = super().step_back(run, t, arrays), slice(1, 1 + len(true.states))
+            gradients[carries] = true.gradients(self.options, run.unit.side)(arrays)[carries]
+            return gradients
+
+    return RightCarries
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Altered(Variant):
     """A variant whose outputs in `wrong`, or all of them, follow a near miss."""
@@ -59,10 +71,15 @@ class Altered(Variant):
     true: Variant
     miss: NearMiss
     wrong: frozenset[str] | None = None
+    carries_are_right: bool = False
+    """The gradients of a layer's initial states are right, so a slip in a step does not reach the steps before."""
 
     @cached_property
     def near(self) -> Variant:
-        return self.miss.edit(self.true) if self.miss.edit else self.true
+        near = self.miss.edit(self.true) if self.miss.edit else self.true
+        if self.carries_are_right and near.cell is not self.true.cell:
+            return replace(near, wiring=_with_carries_of(self.true.cell))
+        return near
 
     def expected(self, case: Case, precision: Precision, returned: Outputs, exact: bool = True) -> dict[str, Ball]:
         miss = self.miss

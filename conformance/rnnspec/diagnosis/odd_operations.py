@@ -61,6 +61,12 @@ def blocks_transposed(values: Array, count: int) -> Array:
     return blocks.swapaxes(-1, -2).reshape(values.shape)
 
 
+def _some_blocks(ball: Ball, kept: tuple[int, ...], count: int) -> Ball:
+    """With zeros in the others."""
+    blocks = balls.split(ball, count)
+    return balls.join(*(each if at in kept else each.constant(0) for at, each in enumerate(blocks)))
+
+
 SOFTSIGN = Operation("softsign({})", partial(_gentle, lambda z: z / (1 + np.abs(z))))
 ARCTAN = Operation("arctan({})", partial(_gentle, np.arctan))
 NARROWED = Operation("{}.astype({})", narrowed)
@@ -68,6 +74,7 @@ SIGNIFICANT = Operation("significant({}, {})", _significant)
 RUNNING_TOTAL = Operation("{}.cumsum({})", _running_total)
 LOG_SOFTMAX_OF_ALL = Operation("log_softmax({}.ravel())", _log_softmax_of_all)
 ONE_ROW = Operation("{}[{}]", _one_row)
+SOME_BLOCKS = Operation("blocks({}, {})", _some_blocks)
 UNIT_BY_UNIT = Operation("in_place({})", _unit_by_unit)
 BLOCKS_TRANSPOSED = Operation(
     "blocks_transposed({})", lambda ball, count: ball.rearranged(partial(blocks_transposed, count=count))

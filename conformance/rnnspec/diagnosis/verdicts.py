@@ -90,7 +90,7 @@ def judge(subject: Subject, settings: Settings, target: str, imports: list[str])
     page, dtypes = subject.variant.page, subject.abilities.dtypes
     versions = {package: metadata.version(package) for package in subject.abilities.packages}
     result = Result(target, subject.symbol, page.name, "error", binding=subject.description, versions=versions)
-    result = replace(result, cell=subject.variant.cell.name)
+    result = replace(result, cell=subject.variant.cell.name, standard_binding=subject.has_standard_binding)
     dtype = settings.dtype or "float32"
     if dtypes and not {dtype, settings.dtype or "float64"} & set(dtypes):
         message = f"It does not offer {dtype}. Pass --dtype with one of: {', '.join(dtypes)}."

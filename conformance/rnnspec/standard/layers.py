@@ -168,16 +168,17 @@ class Wiring:
     def steps_back(self, steps: int) -> Sequence[int]:
         return range(steps - 1, -1, -1)
 
-    def arriving(self, t: int, carry: States, upstream: Ball, finals: Sequence[Ball | None]) -> States:
-        """The gradients of the states that step `t` made: from later steps, from its output, and as final states."""
-        arriving = [upstream[t] + carry[0], *carry[1:]]
+    def with_finals(self, t: int, carry: States, finals: Sequence[Ball | None]) -> States:
+        """The gradients of the final states join the carry at each row's last real step."""
         ends_here = (self.lengths == t + 1)[:, None]
         if not ends_here.any():
-            return arriving
-        return [
-            each + where(ends_here, final, final.constant(0)) if final else each
-            for each, final in zip(arriving, finals)
-        ]
+            return carry
+        pairs = zip(carry, finals)
+        return [each + where(ends_here, final, final.constant(0)) if final else each for each, final in pairs]
+
+    def arriving(self, t: int, carry: States, upstream: Ball) -> States:
+        """The gradients of the states that step `t` made. The first is also an output."""
+        return [upstream[t] + carry[0], *carry[1:]]
 
     def step_back(self, run: Pass, t: int, arrays: dict[str, Ball]) -> list[Ball]:
         """The gradients of the step's input, previous states and parameters."""
@@ -197,7 +198,8 @@ class Wiring:
         names = [gradient_of(each.name) for each in self.cell.outputs]
         for t in self.steps_back(len(upstream)):
             arrays = self.arrays(run.unit, run.inputs[t], [each[t] for each in before])
-            arrays |= dict(zip(names, self.arriving(t, carry, upstream, finals)))
+            carry = self.with_finals(t, carry, finals)
+            arrays |= dict(zip(names, self.arriving(t, carry, upstream)))
             grad_x[t], *rest = self.step_back(run, t, arrays)
             carry = self.carried_back(carry, rest[:count])
             shares.append(rest[count:])

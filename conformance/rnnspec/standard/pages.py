@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rnnspec.standard.choices import UsageError, one_of
 
-ROLES = ("input", "state", "memory", "weights", "recurrent", "bias", "readout", "upstream", "saved", "output")
+ROLES = ("input", "state", "memory", "weights", "recurrent", "bias", "upstream", "saved", "output")
 AXIS = re.compile(r"[1-9]?\d*[GLR]*[TNDHO](\+[1-9]?\d*[DHO])*|LR")
 USUAL_SIZES = {"N": 257, "D": 257, "H": 257, "O": 33}
 LARGEST_PAGE = 100_000

@@ -9,7 +9,7 @@ import pytest
 from rnnspec.arithmetic.precisions import PRECISIONS
 from rnnspec.cases.abilities import Abilities, Interface
 from rnnspec.cases.makers import CaseMaker
-from rnnspec.cases.regimes import Regime
+from rnnspec.cases.regimes import AMPLIFYING, Regime
 from rnnspec.diagnosis.near_misses import NearMiss, altered, in_cell
 from rnnspec.judging.rules import RULES
 from rnnspec.standard import pages
@@ -58,7 +58,7 @@ def test_the_formula_gives_the_published_values(name, parts, count):
 
 @pytest.mark.parametrize("name", [name for name, page in pages.variants().items() if page.mistakes])
 def test_each_near_miss_on_a_page_changes_the_result(name):
-    spec, case = variant(name), source(name).case([Regime(weights=2)], 4, SIZES)
+    spec, case = variant(name), source(name).case([Regime(weights=2), AMPLIFYING], 4, {**SIZES, "T": 2})
     for mistake in spec.page.mistakes:
         near = altered(spec, NearMiss(mistake.cause, edit=in_cell(mistake=mistake))).expected(case, FLOAT64, {})
         true = spec.expected(case, FLOAT64, {})

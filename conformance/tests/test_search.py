@@ -92,3 +92,31 @@ def test_a_check_is_the_same_inside_a_users_own_test_and_profile(capsys):
     users_test()
     assert reports == [check(), check()]
     assert capsys.readouterr().out == ""
+
+
+def test_code_that_compiles_each_shape_meets_few_even_when_it_fails():
+    shapes = set()
+
+    def cell(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+        shapes.add((x.shape, h_prev.shape))
+        return rnn_cell_forward(x, h_prev, weight_ih, weight_hh.T, bias_ih, bias_hh)
+
+    cell.rnnspec = {"compiles": True}
+    (result,) = rnnspec.check(cell, variant="two-bias-cell").results
+    assert result.diagnosis == "`weight_hh` is transposed."
+    assert len(shapes) <= 20
+
+
+def test_code_that_exits_while_its_failure_is_shrunk_is_not_called_again():
+    calls = []
+
+    def cell(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+        calls.append(len(weight_hh))
+        if calls[-1] == 33 and x.shape == (1, 1):  # Only shrinking comes here.
+            calls.append("exit")
+            sys.exit()
+        return rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh) + (len(weight_hh) > 32)
+
+    (result,) = rnnspec.check(cell, variant="two-bias-cell").results
+    assert result.verdict == "fail"
+    assert calls.index("exit") == len(calls) - 1

@@ -36,7 +36,7 @@ def _varied(maker: CaseMaker) -> Plan:
     examples += [Recipe(pair, 32, edge) for pair, edge in zip(pairs, edges)]
     # However few shapes are tried, each size is 1 in one of them.
     examples += [Recipe((ORDINARY,), 2, edge) for edge in maker.one_size_at_1() if edge not in edges]
-    return Plan(examples, recipes(Recipe(VARIED, 10), sizes(maker, range(1, 9))), draws=24)
+    return Plan(examples, recipes(Recipe(VARIED, 12), sizes(maker, range(1, 9))), draws=24)
 
 
 FORMULA = formula_on("formula", _varied)

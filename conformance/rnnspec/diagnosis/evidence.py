@@ -1,6 +1,5 @@
 """What a subject returned on a few cases, and the near misses that account for it."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -53,8 +52,7 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
     for case, outputs in evidence:
         balls = variant.expected(case, trial.precision, trial.saved(case))
         truths.append((case, {**outputs, **{name: ball.mid for name, ball in balls.items() if name in outputs}}))
-    order = re.search(r"gates\(weight_ih, '(\w{3,})'\)", subject.description)
-    for miss in near_misses(variant, evidence[0][0], subject.options, order and order[1]) if wrong else ():
+    for miss in near_misses(variant, evidence[0][0], subject.options, subject.gate_order) if wrong else ():
         near = altered(variant, miss, wrong)
         try:
             fits = not next(outside(trial, near, evidence), None) and next(outside(trial, near, truths), None)

@@ -131,7 +131,8 @@ class CaseMaker:
         return case if chosen.padding == "zero" else padded(case, "upstream", 0)
 
     def _affordable(self, calls: int, effort: float) -> int:
-        budget = NUMBERS_A_CASE / 4 if self.subject.abilities.external else NUMBERS_A_CASE
+        is_slow = self.subject.abilities.external or self.carries_both_ways
+        budget = NUMBERS_A_CASE / 4 if is_slow else NUMBERS_A_CASE
         wanted = calls // 2 if self.quick else calls
         return max(1, min(wanted, int(budget / effort)))
 

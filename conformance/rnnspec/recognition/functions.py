@@ -10,7 +10,7 @@ from rnnspec.calling.signatures import is_autograd_function, parameter_names
 from rnnspec.calling.subjects import Subject
 from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import Tag
-from rnnspec.recognition import full_form, gradients, probing
+from rnnspec.recognition import full_form, gradients, probing, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.recognition.names import contradiction
 
@@ -42,17 +42,27 @@ def _unknown(candidate: Candidate, own: list[Binding]) -> Subject:
     for binding, fit, subject in in_order:
         if fit == Fit.RIGHT and not contradiction(binding):
             return subject
+    shaped = [subject for _, fit, subject in in_order if fit == Fit.FITS]
+    # Probing can tell a fault from another layout only in a cell that it has schemes for.
+    if near := _near_miss([each for each in shaped if not schemes.has_the_usual_parameters(each.variant.cell)]):
+        return near
     try:
         if _is_named_as_backward(candidate):
             return gradients.probe(candidate, _required_forward(candidate))
         return probing.probe(candidate, [probing.entry_point(candidate.code)])
     except Unrecognised:
-        for _, fit, subject in in_order:
-            if fit == Fit.FITS and (miss := next(near_misses_of(subject), None)):
-                if miss.could_be_meant:
-                    raise probing.ambiguous(subject, miss) from None
-                return subject
+        if near := _near_miss(shaped):
+            return near
         raise
+
+
+def _near_miss(subjects: list[Subject]) -> Subject | None:
+    for subject in subjects:
+        if miss := next(near_misses_of(subject), None):
+            if miss.could_be_meant:
+                raise probing.ambiguous(subject, miss)
+            return subject
+    return None
 
 
 def _is_named_as_backward(candidate: Candidate) -> bool:

@@ -169,7 +169,7 @@ def _concat_schemes() -> Iterator[Scheme]:
         yield Scheme(variant("concat-cell"), style.single, tuple(arguments), 1)
 
 
-def _has_the_usual_parameters(cell: Cell) -> bool:
+def has_the_usual_parameters(cell: Cell) -> bool:
     """A matrix for the input and one for the state, and biases, all with a row for each unit of each gate."""
     matrices = [(each.role, *each.shape[1:]) for each in cell.parameters if each.role != "bias"]
     heights = {each.shape[0] for each in cell.parameters}
@@ -185,7 +185,7 @@ def _schemes(every_cell: tuple[Cell, ...]) -> list[Scheme]:
         (variant("layer"), SEQUENCES),
         (variant("rounded-sequence"), [Style(as_it_is, as_it_is, (as_it_is,))]),
     ]
-    others = [cell for cell in every_cell if cell.name != PLAIN and _has_the_usual_parameters(cell)]
+    others = [cell for cell in every_cell if cell.name != PLAIN and has_the_usual_parameters(cell)]
     families += [(variant(cell.page.name), STEPS) for cell in others]
     families += [(variant("layer", cell.name), SEQUENCES) for cell in others]
     every = [*(scheme for family in families for scheme in _schemes_of(*family)), *_concat_schemes()]

@@ -82,7 +82,7 @@ class Variant:
     def signature(self) -> Signature:
         """Of a layer, this is the short form. A saved state stands in for the biases."""
         hidden = self.named("bias") if self.named("saved") else []
-        own = [each for each in self.operands if each.part in ("", UNIT)]
+        own = [each for each in self.operands if each.part in ("", UNIT) or each.role == "saved"]
         parameters = tuple(each.name for each in own if each.role != "output" and each.name not in hidden)
         results = tuple(each.name for each in own if each.role == "output" and each.shape[0] != "LR")
         derived = f"{self.cell.name}_{self.name.replace('-', '_')}"

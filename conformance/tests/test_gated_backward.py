@@ -217,3 +217,20 @@ def test_code_that_is_not_for_training_passes_without_its_gradients():
     for code in (declared, torch.no_grad()(function(same))):
         (result,) = rnnspec.check(code, profile="quick").results
         assert (result.verdict, "gradients" in result.uncovered) == ("pass", True)
+
+
+def test_a_module_with_a_readout_is_differentiated_through_its_final_states():
+    class Code(nn.Module):
+        def __init__(self, input_size, hidden_size, output_size):
+            super().__init__()
+            self.lstm, self.out = (
+                nn.LSTM(input_size, hidden_size, batch_first=True),
+                nn.Linear(hidden_size, output_size),
+            )
+
+        def forward(self, xs):
+            y, (h, c) = self.lstm(xs)
+            return self.out(y), h, c
+
+    (result,) = rnnspec.check(Code, profile="quick").results
+    assert (result.verdict, "gradients" in result.uncovered) == ("pass", False)

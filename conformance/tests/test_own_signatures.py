@@ -70,7 +70,7 @@ def layer(x, units, *, cell):
     unit = dict(units[0][0])
     h, m, y = unit.pop("h0"), unit.pop("m0"), []
     for each in x:
-        h, m = step(each, h, m, **unit); y.append(h)
+        h, m = step(each, h, m, *(unit[name] for name in "{WEIGHTS}".split(", "))); y.append(h)
     return y, h[None], m[None]
 """
 

@@ -277,3 +277,10 @@ def test_a_crash_ends_one_variant_and_not_the_next(workspace):
     source = changed(JS, ("rnn: (a, b) => ({ h: Math.tanh(a(0) + b(0)) })", "rnn: () => process.exit(9)"))
     source = changed(source, ("variants: offered", 'variants: { "two-bias-cell": {}, "gru-cell": {} }'))
     assert [result.verdict for result in node(workspace, source).results] == ["fail", "pass"]
+
+
+def test_a_backward_pass_is_offered_for_each_cell():
+    hello = json.loads(greeting({"cell-backward": {"cells": ["rnn", "lstm"], "zeros": ["grad_c"]}}))
+    plain, lstm = (make(None, Heartbeat()) for make in command.offers(hello, None))
+    assert (plain.symbol, lstm.symbol) == ("cell-backward", "cell-backward[lstm]")
+    assert set(lstm.abilities.outputs) - set(plain.abilities.outputs) == {"grad_c_prev"}

@@ -324,7 +324,8 @@ def _maker(name: str, cell: str, offer: Offer, precision: str) -> Callable[[Prog
     )
 
     def make(program: Program, heartbeat: Heartbeat) -> Command:
-        symbol = f"{name}[{cell}]" if len(cells_of(name)) > 1 else name
+        needs_its_cell = name == "layer" or cell != cells_of(name)[0]
+        symbol = f"{name}[{cell}]" if needs_its_cell else name
         options = Options(cell=cell, **offer.conventions)
         subject = Command(spec, options, abilities, symbol, f"protocol 1, {precision}", heartbeat)
         subject.program = program

@@ -46,7 +46,8 @@ class PythonSubject(PythonCode):
         options = Options(**{**binding.options, **self.declared.conventions})
         if reset := _default_reset(code, binding.cell):
             options = replace(options, reset=reset)
-        abilities = self.declared.applied_to(self._abilities(spec, options, offers_reset=bool(reset)))
+        offers_reset = bool(reset) and (not forward or "reset" in forward.abilities.options)
+        abilities = self.declared.applied_to(self._abilities(spec, options, offers_reset))
         super().__init__(spec, options, abilities, symbol, binding.describe(symbol), heartbeat)
         self.names, self.gate_order = self._own_names(), self._gate_order()
 

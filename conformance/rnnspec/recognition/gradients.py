@@ -203,7 +203,8 @@ def _in_columns(forward: PythonSubject) -> PythonSubject:
 def following(binding: Binding, forward: PythonSubject) -> Binding:
     """A backward pass has its forward function's container and conventions."""
     like = forward.binding
-    return replace(binding, options=like.options, container=like.container, dtype=like.dtype)
+    conventions = {name: getattr(forward.options, name) for name in forward.variant.cell.keywords}
+    return replace(binding, options={**like.options, **conventions}, container=like.container, dtype=like.dtype)
 
 
 def probe(candidate: Candidate, forward: PythonSubject) -> PythonSubject:

@@ -153,6 +153,16 @@ def layer(cut):
     return Code
 
 
+def packed_stack(cut):
+    class Code(nn.GRU):
+        def forward(self, x, hx=None):
+            if not torch.is_tensor(x) and hx is not None and self.num_layers > 2 and self.bidirectional:
+                hx = torch.cat([hx[:-1], cut(hx[-1:])])
+            return super().forward(x, hx)
+
+    return Code
+
+
 def cell(cut):
     class Code(nn.GRUCell):
         def forward(self, x, hx=None):
@@ -199,7 +209,7 @@ def autograd_function(cut):
     return Code
 
 
-@pytest.mark.parametrize("make", [layer, cell, last_state_only, function, autograd_function])
+@pytest.mark.parametrize("make", [layer, packed_stack, cell, last_state_only, function, autograd_function])
 def test_what_is_cut_from_the_graph_fails_and_the_snippet_shows_it(make):
     (right,) = rnnspec.check(make(same), profile="quick").results
     assert (right.verdict, "gradients" in right.uncovered) == ("pass", False)

@@ -64,7 +64,7 @@ class Cell(torch.nn.Module):
         m = (state[1] + x @ self.weight_m.T) / 2
         return torch.tanh(m @ self.weight_h.T + state[0] @ self.weight_u.T + self.bias), m
 """
-FULL_FORM = """
+FULL_FORM = f"""
 def layer(x, units, *, cell):
     if cell != "traced" or len(units) > 1: raise NotImplementedError
     unit = dict(units[0][0])

@@ -153,6 +153,16 @@ def layer(cut):
     return Code
 
 
+def packed_stack(cut):
+    class Code(nn.GRU):
+        def forward(self, x, hx=None):
+            if not torch.is_tensor(x) and hx is not None and self.num_layers > 2 and self.bidirectional:
+                hx = torch.cat([hx[:-1], cut(hx[-1:])])
+            return super().forward(x, hx)
+
+    return Code
+
+
 def cell(cut):
     class Code(nn.GRUCell):
         def forward(self, x, hx=None):
@@ -199,7 +209,7 @@ def autograd_function(cut):
     return Code
 
 
-@pytest.mark.parametrize("make", [layer, cell, last_state_only, function, autograd_function])
+@pytest.mark.parametrize("make", [layer, packed_stack, cell, last_state_only, function, autograd_function])
 def test_what_is_cut_from_the_graph_fails_and_the_snippet_shows_it(make):
     (right,) = rnnspec.check(make(same), profile="quick").results
     assert (right.verdict, "gradients" in right.uncovered) == ("pass", False)
@@ -217,3 +227,20 @@ def test_code_that_is_not_for_training_passes_without_its_gradients():
     for code in (declared, torch.no_grad()(function(same))):
         (result,) = rnnspec.check(code, profile="quick").results
         assert (result.verdict, "gradients" in result.uncovered) == ("pass", True)
+
+
+def test_a_module_with_a_readout_is_differentiated_through_its_final_states():
+    class Code(nn.Module):
+        def __init__(self, input_size, hidden_size, output_size):
+            super().__init__()
+            self.lstm, self.out = (
+                nn.LSTM(input_size, hidden_size, batch_first=True),
+                nn.Linear(hidden_size, output_size),
+            )
+
+        def forward(self, xs):
+            y, (h, c) = self.lstm(xs)
+            return self.out(y), h, c
+
+    (result,) = rnnspec.check(Code, profile="quick").results
+    assert (result.verdict, "gradients" in result.uncovered) == ("pass", False)

@@ -75,6 +75,7 @@ nav:
       - For teachers: teachers.md
       - In CI: ci.md
       - For authors of runtimes: runtimes.md
+      - Your own cell: own-cells.md
       - A surname classifier: surnames.md
   - Variants:
       - Side by side: variants.md

@@ -23,6 +23,8 @@ def near_misses(variant: Variant, case: Case, base: Options, gate_order: str | N
     """
     cell, order = variant.cell, gate_order or variant.cell.gates
     yield result_misses.ALWAYS_ZERO
+    if case.options.lengths and not case.named("upstream"):
+        yield from wiring_misses.of_padding(cell)
     yield from array_misses.of_options(cell, case, base)
     if case.named("upstream"):
         yield from array_misses.of_upstreams(case)

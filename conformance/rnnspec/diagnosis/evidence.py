@@ -1,14 +1,15 @@
 """What a subject returned on a few cases, and the near misses that account for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from rnnspec.arithmetic.balls import Ball
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import CONTRACTIVE, LOSSLESS, ORDINARY, SPARSE
 from rnnspec.diagnosis.collection import near_misses
-from rnnspec.diagnosis.near_misses import Altered, altered
+from rnnspec.diagnosis.near_misses import Altered, NearMiss, Tag, altered
 from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case, Sizes
 from rnnspec.standard.cells import gradient_of
@@ -37,13 +38,21 @@ def gather(trial: Trial, cases: list[Case]) -> Evidence:
     return evidence
 
 
+def _excluded(balls: Mapping[str, Ball], outputs: Outputs) -> Iterator[str]:
+    for name, ball in balls.items():
+        if name in outputs and (ball.mid.shape != outputs[name].shape or ball.excludes(outputs[name]).any()):
+            yield name
+
+
 def outside(trial: Trial, variant: Variant, evidence: Evidence) -> Iterator[str]:
     """The outputs that `variant` excludes, with every state carried from the start."""
     for case, outputs in evidence:
         saved = {name: outputs[name] for name in variant.named("saved") if name in outputs}
-        for name, ball in variant.expected(case, trial.precision, saved).items():
-            if name in outputs and (ball.mid.shape != outputs[name].shape or ball.excludes(outputs[name]).any()):
-                yield name
+        yield from _excluded(variant.expected(case, trial.precision, saved), outputs)
+
+
+def _holds(near: Altered, trial: Trial, evidence: Evidence) -> bool:
+    return not any(any(_excluded(near.changed(case, trial.precision, got), got)) for case, got in evidence)
 
 
 def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
@@ -55,10 +64,14 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
     for case, outputs in evidence:
         balls = variant.expected(case, trial.precision, trial.saved(case))
         truths.append((case, {**outputs, **{name: ball.mid for name, ball in balls.items() if name in outputs}}))
-    for miss in near_misses(variant, evidence[0][0], subject.options, subject.gate_order) if wrong else ():
+    misses: Iterable[NearMiss] = near_misses(variant, evidence[0][0], subject.options, subject.gate_order)
+    if len(wrong) == 1 and variant.is_backward:
+        # A slip that several gradients share is the less likely reading when only one is wrong.
+        misses = sorted(misses, key=lambda miss: Tag.OF_THE_RESULT not in miss.tags)
+    for miss in misses if wrong else ():
         near = replace(altered(variant, miss, wrong), carries_are_right=bool(carries) and not carries & wrong)
         try:
-            fits = not next(outside(trial, near, evidence), None) and next(outside(trial, near, truths), None)
+            fits = _holds(near, trial, evidence) and not _holds(near, trial, truths)
         except MEANINGLESS:
             continue
         if fits:

@@ -81,14 +81,22 @@ class Altered(Variant):
             return replace(near, wiring=_with_carries_of(self.true.cell))
         return near
 
-    def expected(self, case: Case, precision: Precision, returned: Outputs, exact: bool = True) -> dict[str, Ball]:
+    def _kept(self, returned: Outputs) -> Outputs:
+        """An edit of how steps are chained shows only if the steps are chained."""
+        return {name: values for name, values in returned.items() if name in self.named("saved")}
+
+    def changed(self, case: Case, precision: Precision, returned: Outputs, exact: bool = True) -> dict[str, Ball]:
+        """The outputs that follow the near miss."""
         miss = self.miss
-        # An edit of how steps are chained shows only if the steps are chained.
-        kept = {name: values for name, values in returned.items() if name in self.named("saved")}
-        balls = self.near.expected(miss.before(case) if miss.before else case, precision, kept, exact)
+        balls = self.near.expected(miss.before(case) if miss.before else case, precision, self._kept(returned), exact)
         names = [name for name in balls if self.wrong is None or name in self.wrong]
-        changed = {name: miss.after(balls[name], case, balls) if miss.after else balls[name] for name in names}
-        return changed if len(changed) == len(balls) else self.true.expected(case, precision, kept, exact) | changed
+        return {name: miss.after(balls[name], case, balls) if miss.after else balls[name] for name in names}
+
+    def expected(self, case: Case, precision: Precision, returned: Outputs, exact: bool = True) -> dict[str, Ball]:
+        changed = self.changed(case, precision, returned, exact)
+        if self.wrong is None:
+            return changed
+        return self.true.expected(case, precision, self._kept(returned), exact) | changed
 
 
 def altered(variant: Variant, miss: NearMiss, wrong: frozenset[str] | None = None) -> Altered:

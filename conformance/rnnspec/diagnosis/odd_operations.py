@@ -8,7 +8,7 @@ import numpy as np
 from rnnspec.arithmetic import balls
 from rnnspec.arithmetic.balls import Ball
 from rnnspec.arithmetic.expressions import Expression, Formula, Operation, applied
-from rnnspec.arithmetic.precisions import PRECISIONS, Array
+from rnnspec.arithmetic.precisions import PRECISIONS, Array, Precision
 
 HALVES = ("float16", "bfloat16")
 
@@ -42,9 +42,17 @@ def _log_softmax_of_all(ball: Ball) -> Ball:
     return flat.rearranged(lambda values: values.reshape(ball.mid.shape))
 
 
+def _nearest(values: Array, precision: Precision) -> Array:
+    """Not by a cast, since importing bfloat16 takes longer than a whole diagnosis."""
+    _, exponent = np.frexp(np.maximum(np.abs(values), precision.smallest))
+    step = np.ldexp(precision.unit, exponent)
+    nearest: Array = np.rint(values / step) * step
+    return nearest
+
+
 def narrowed(ball: Ball, dtype: str) -> Ball:
     """Every rounding of a value in the ball to a 16-bit type."""
-    low, high = ((ball.mid + sign * ball.radius).astype(PRECISIONS[dtype].dtype).astype(float) for sign in (-1, 1))
+    low, high = (_nearest(ball.mid + sign * ball.radius, PRECISIONS[dtype]) for sign in (-1, 1))
     return Ball(ball.precision, (low + high) / 2, (high - low) / 2)
 
 

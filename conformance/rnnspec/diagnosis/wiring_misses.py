@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from rnnspec.arithmetic.balls import Ball, split, stack
+from rnnspec.arithmetic.balls import Ball, split, stack, where
 from rnnspec.arithmetic.expressions import Expression, Formula
 from rnnspec.arithmetic.functions import CLAMP, TANH
 from rnnspec.diagnosis.near_misses import NearMiss, Tag
@@ -126,28 +126,49 @@ class FedLate(Wiring):
         return stack([below[0].constant(0), *below[:-1]]) if level else x
 
 
-class ReadsPadding(Wiring):
-    def unpadded(self, steps: Ball) -> Ball:
-        return steps
+def _moves_on_padding(indices: Sequence[int], backwards: Sequence[bool], reads_padding: bool) -> type[Wiring]:
+    """It takes all T steps of every row, and masks them. These states escape the mask, in these directions."""
+
+    class MovesOnPadding(Wiring):
+        def unpadded(self, steps: Ball) -> Ball:
+            return steps if reads_padding else super().unpadded(steps)
+
+        def ordered(self, steps: Ball, unit: Unit) -> Ball:
+            return steps[::-1] if self.runs_backwards(unit) else steps
+
+        def run(self, unit: Unit, inputs: Ball, returned: Ball | None) -> Pass:
+            is_real = self.is_real(len(inputs))[:: -1 if self.runs_backwards(unit) else 1]
+            unmasked = indices if self.runs_backwards(unit) in backwards else ()
+            states, made = unit.initial, []
+            for t in range(len(inputs)):
+                pairs = enumerate(zip(self.step(unit, inputs[t], states), states))
+                states = [new if at in unmasked else where(is_real[t], new, old) for at, (new, old) in pairs]
+                made.append(states)
+            return Pass(unit, inputs, [stack(each) for each in zip(*made)])
+
+        def final_states(self, run: Pass) -> States:
+            return [each[-1] for each in run.states]
+
+    return MovesOnPadding
 
 
-class UpdatesOnPadding(ReadsPadding):
-    def final_states(self, run: Pass) -> States:
-        return [each[-1] for each in run.states]
+class Interleaved(Wiring):
+    def joined(self, outputs: list[Ball]) -> Ball:
+        units = [split(each, each.mid.shape[-1]) for each in outputs]
+        return super().joined([unit for pair in zip(*units) for unit in pair])
 
 
-class UpdatesOnZeros(Wiring):
-    def final_states(self, run: Pass) -> States:
-        return [each[-1] for each in run.states]
+class FinalsByDirection(Wiring):
+    def forward(self, x: Ball, returned: Ball | None) -> tuple[Ball, States, list[Pass]]:
+        y, finals, passes = super().forward(x, returned)
+        order = sorted(range(len(passes)), key=lambda at: passes[at].unit.side)
+        return y, [stack([each[at] for at in order]) for each in finals], passes
 
 
-class StartsInPadding(ReadsPadding):
-    def ordered(self, steps: Ball, unit: Unit) -> Ball:
-        return steps[::-1] if self.runs_backwards(unit) else steps
-
-
-class IgnoresLengthsButForOutput(StartsInPadding, UpdatesOnPadding):
-    pass
+class ForwardBiases(Wiring):
+    def run(self, unit: Unit, inputs: Ball, returned: Ball | None) -> Pass:
+        biases = {each.name: self.units[unit.level][0].parameters[each.name] for each in self.cell.with_role("bias")}
+        return super().run(replace(unit, parameters={**unit.parameters, **biases}), inputs, returned)
 
 
 class RepeatsAtPadding(Wiring):
@@ -198,22 +219,9 @@ FORWARD = [
     ),
     miswired(FedTheLastStep, "Each layer is fed the last output of the one below, at every step.", "stack"),
     miswired(FedLate, "Each layer is fed the output of the one below a step late.", "stack"),
-    miswired(
-        UpdatesOnPadding,
-        "Padded steps update the state: the final state is the one at the batch's last step.",
-        "lengths",
-    ),
-    miswired(UpdatesOnZeros, "Padded steps update the state, as if their input were zero.", "lengths"),
-    miswired(
-        StartsInPadding,
-        "The reverse pass starts in the padding; it should start at each row's own last step.",
-        "lengths",
-    ),
-    miswired(
-        IgnoresLengthsButForOutput,
-        "Padded steps update the state in each direction; only their output is masked.",
-        "lengths",
-    ),
+    miswired(Interleaved, "The two directions' outputs are interleaved; they should be joined.", "bidirectional"),
+    miswired(ForwardBiases, "Both directions use the forward direction's biases.", "bidirectional"),
+    miswired(FinalsByDirection, "The final states are ordered by direction; they go layer by layer.", "stack"),
     miswired(
         RepeatsAtPadding,
         "The output at padded steps is the last real state; the declared convention is zero.",
@@ -227,6 +235,19 @@ FORWARD = [
     ),
     miswired(CandidateNotClipped, "`clip` does not cover the candidate's activation.", "clip"),
 ]
+
+
+def of_padding(cell: Cell) -> Iterator[NearMiss]:
+    every, both = range(len(cell.states)), (False, True)
+    mistakes: list[tuple[Sequence[int], Sequence[bool], str]] = [
+        (every, both, "Padded steps update the state; only their output is masked."),
+        (every, [False], "Padded steps update the state: the final state is the one at the batch's last step."),
+        (every, [True], "The reverse pass starts in the padding; it should start at each row's own last step."),
+        *(([at], both, f"Padded steps update `{cell.outputs[at].name}`.") for at in every if len(every) > 1),
+    ]
+    for indices, backwards, cause in mistakes:
+        for reads_padding in (True, False):
+            yield miswired(_moves_on_padding(indices, backwards, reads_padding), cause, "lengths")
 
 
 def forward(cell: Cell) -> Iterator[NearMiss]:

@@ -105,7 +105,7 @@ class Cell:
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
-        formula = trace(self.page, {})
+        formula = trace(self.page)
         used = {slot_of(each, formula) for each in formula.expressions()}
         return tuple(slot for slot in Slot if slot in used)
 
@@ -126,7 +126,7 @@ class Cell:
             chosen = (options.nonlinearity,)
         key = (*keywords.values(), chosen, options.clip, options.clip_cell)
         if key not in self._formulas:
-            formula = self.edit(trace(self.page, keywords, self.mistake))
+            formula = self.edit(trace(self.page, self.mistake, **keywords))
             self._formulas[key] = self._activated(formula, chosen, options) if chosen or options.clip else formula
         return self._formulas[key]
 

@@ -20,14 +20,14 @@ def proofread(cell: Cell) -> None:
     page = cell.page
     if problem := _problem_in_table(cell):
         raise page.error(cell.function.lineno, problem)
-    formula = trace(page, {})
+    formula = trace(page)
     _try_out(cell, formula)
     used = {each.constants[0] for each in formula.order if each.operation is ARRAY}
     for operand in cell.operands:
         if operand.name not in used:
             raise page.error(cell.function.lineno, f"The formula does not use {operand.name}.")
     for mistake in page.mistakes:
-        _try_out(cell, trace(page, {}, mistake))
+        _try_out(cell, trace(page, mistake))
     for code in page.published:
         names = published(page, code)
         for name in [operand.name for operand in cell.operands if operand.name not in names]:

@@ -2,8 +2,9 @@
 
 import ast
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,8 @@ def _blaming(page: Page, code: Code) -> Iterator[None]:
         raise page.error(lines[-1] if lines else code.line, f"{type(error).__name__}: {problem}.{hint}") from None
 
 
-def trace(page: Page, options: Mapping[str, Any], mistake: Mistake | None = None) -> Formula:
+@cache
+def trace(page: Page, mistake: Mistake | None = None, **options: Any) -> Formula:
     """`options` are keywords for the page's function."""
     assert page.formula
     tree, function = pages.syntax(page, page.formula), pages.main_function(page, page.formula)

@@ -26,7 +26,7 @@ class Entrant:
     name: str
     variant: str
     function: Callable[..., Any]
-    cells: tuple[str, ...] = tuple(catalogue.gate_orders())
+    cells: tuple[str, ...] = tuple(catalogue.cells())
     """The cells on which a full-form layer is tried."""
 
     @property
@@ -95,7 +95,7 @@ def gate_orders(cell: str) -> list[Entrant]:
             if key in ("h0", "c0"):
                 return array
             blocks = dict(zip(order, np.split(np.asarray(array), len(order))))
-            return np.concatenate([blocks[gate] for gate in catalogue.gate_orders()[cell]])
+            return np.concatenate([blocks[gate] for gate in catalogue.cells()[cell].gates])
 
         def layer(x: Array, units: list[list[dict[str, Array]]], **options: Any) -> Any:
             if options["cell"] == cell:
@@ -106,6 +106,6 @@ def gate_orders(cell: str) -> list[Entrant]:
 
     return [
         reordered(order)
-        for order in permutations(catalogue.gate_orders()[cell])
-        if order != tuple(catalogue.gate_orders()[cell])
+        for order in permutations(catalogue.cells()[cell].gates)
+        if order != tuple(catalogue.cells()[cell].gates)
     ]

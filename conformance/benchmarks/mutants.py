@@ -17,7 +17,7 @@ from cosmic_ray.operators.provider import OperatorProvider
 from entrants import Entrant
 
 import rnnspec_impls
-from rnnspec.standard.catalogue import gate_orders
+from rnnspec.standard import catalogue
 
 Place = tuple[int, int]
 ROOT = Path(rnnspec_impls.__file__).parent
@@ -82,6 +82,11 @@ def _changed(code: str) -> Iterator[str]:
 
 
 def generate() -> Iterator[Mutant]:
+    """Those that can affect one of FUNCTIONS."""
+    return (each for each in _every_mutant() if any(_affected(each) & set(names) for names in FUNCTIONS.values()))
+
+
+def _every_mutant() -> Iterator[Mutant]:
     for package in PACKAGES:
         for module in FUNCTIONS:
             lines = _source(package, module).splitlines(keepends=True)
@@ -138,7 +143,7 @@ def _compiled(package: str, module: str) -> CodeType:
 def entrants(mutant: Mutant) -> list[Entrant]:
     """The public functions that the mutant can affect."""
     parent, affected, found = f"rnnspec_impls.{mutant.package}", _affected(mutant), []
-    cells = tuple(cell for cell in gate_orders() if mutant.owner == f"{cell}_step") or tuple(gate_orders())
+    cells = tuple(cell for cell in catalogue.cells() if mutant.owner == f"{cell}_step") or tuple(catalogue.cells())
     importlib.import_module(parent)
     originals = {f"{parent}.{name}": sys.modules[f"{parent}.{name}"] for name in FUNCTIONS}
     try:

@@ -1,6 +1,6 @@
 """Measures false alarms and missed faults over many seeds, at the default effort.
 
-python conformance/benchmarks/power.py [correct] [faulty] [torch]
+python conformance/benchmarks/power.py [correct] [faulty] [gated_correct] [gated_faulty] [torch]
 """
 
 import sys
@@ -10,23 +10,23 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from collection import CORRECT, FAULTY
+from collection import CORRECT, FAULTY, gated_backward, modules
 from rnnspec.cases.abilities import OPTION_RULES
 from rnnspec.diagnosis.causes import Finding
 from rnnspec.judging.settings import Settings
-from rnnspec.views.api import results_of
+from rnnspec.running.checking import results_of
 
 SEEDS = range(20)
 
 
-def correct():
+def correct(specimens=CORRECT, seeds=SEEDS[:2]):
     cases, alarms = Counter(), []
-    for specimen in CORRECT:
-        for seed in SEEDS[:2]:
+    for specimen in specimens:
+        for seed in seeds:
             for result in results_of(specimen.function, Settings(specimen.variant, seed=seed)):
                 cases[specimen.variant] += result.cases
                 alarms += [(specimen.name, seed)] * (result.verdict != "pass")
-    print(f"{len(CORRECT)} correct implementations, {cases.total():,} cases: {dict(cases)}. False alarms: {alarms}")
+    print(f"{len(specimens)} correct, {cases.total():,} cases: {dict(cases)}. False alarms: {alarms}")
     return alarms
 
 
@@ -35,18 +35,26 @@ def broken(specimen, seed, rules=None):
     return [rule.id for result in results for rule in result.broken]
 
 
-def faulty():
+def faulty(specimens=FAULTY):
     missed = []
     # Only verdicts count here. Each rule has its own cases, so a fault that breaks a rule alone breaks the whole suite.
-    with mock.patch("rnnspec.judge._explain", return_value=Finding()):
-        for specimen in FAULTY:
+    with mock.patch("rnnspec.diagnosis.verdicts._explain", return_value=Finding()):
+        for specimen in specimens:
             first = broken(specimen, 0)
             rules = (*first[:2], *OPTION_RULES * bool({"activations", "combined-options"} & {*first[:2]}))
             missed += [
                 (specimen.name, seed) for seed in SEEDS if not (broken(specimen, seed, rules) or broken(specimen, seed))
             ]
-    print(f"{len(FAULTY)} faulty implementations on {len(SEEDS)} seeds. Missed: {missed}")
+    print(f"{len(specimens)} faulty implementations on {len(SEEDS)} seeds. Missed: {missed}")
     return missed
+
+
+def gated_correct():
+    return correct(gated_backward.CORRECT, SEEDS[:4]) + correct(modules.CORRECT)
+
+
+def gated_faulty():
+    return faulty(gated_backward.FAULTY + modules.FAULTY)
 
 
 def torch():
@@ -63,5 +71,6 @@ def torch():
 
 
 if __name__ == "__main__":
-    found = [part() for part in (correct, faulty, torch) if part.__name__ in sys.argv[1:] or not sys.argv[1:]]
+    parts = (correct, faulty, gated_correct, gated_faulty, torch)
+    found = [part() for part in parts if part.__name__ in sys.argv[1:] or not sys.argv[1:]]
     sys.exit(any(found))

@@ -11,7 +11,7 @@ from entrants import FULL_LAYER, Array, Entrant, close, rejects
 from onnx.backend.test.case import node as node_cases
 from onnx.helper import get_attribute_value
 
-from rnnspec.standard.catalogue import gate_orders
+from rnnspec.standard.catalogue import cells
 
 ORDERS = {"rnn": "h", "gru": "zrn", "lstm": "iofg"}
 STEPPED = {"two-bias-cell": "rnn", "layer": "rnn", "gru-cell": "gru", "lstm-cell": "lstm"}
@@ -35,7 +35,7 @@ def _unit(given: dict[str, Array], side: int, cell: str) -> Unit:
     unit = {"weight_ih": given["W"][side], "weight_hh": given["R"][side]}
     if "B" in given:
         unit["bias_ih"], unit["bias_hh"] = np.split(given["B"][side], 2)
-    order = [ORDERS[cell].index(gate) for gate in gate_orders()[cell]]
+    order = [ORDERS[cell].index(gate) for gate in cells()[cell].gates]
     return {name: np.concatenate(np.array(np.split(array, len(order)))[order]) for name, array in unit.items()}
 
 

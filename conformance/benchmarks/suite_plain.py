@@ -19,7 +19,7 @@ from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
 import rnnspec_impls.numpy as impl
-from rnnspec.standard.catalogue import gate_orders
+from rnnspec.standard.catalogue import cells
 
 RTOL, ATOL = 1.3e-6, 1e-5
 HALF_A_DECIMAL = 5e-5
@@ -102,7 +102,7 @@ def _full_layer(draw: st.DrawFn, cell: str, sizes: dict[str, int]) -> tuple[dict
 @st.composite
 def _case(draw: st.DrawFn, form: str, cell: str) -> Case:
     sizes = {size: draw(st.integers(1, 8)) for size in "TNDHO" if size in SHAPES.get(form, "TNDH")}
-    sizes |= {"G": len(gate_orders()[cell]) * sizes["H"], "C": sizes["D"] + sizes["H"]}
+    sizes |= {"G": len(cells()[cell].gates) * sizes["H"], "C": sizes["D"] + sizes["H"]}
     if form == FULL_LAYER:
         arguments, options = _full_layer(draw, cell, sizes)
     else:
@@ -166,9 +166,9 @@ def _outcomes(entrant: Entrant) -> Iterator[bool]:
         _range if form in BOUNDED else _formula,
         _batch_of_one if form in BATCHED else _formula,
     ]
-    cells = entrant.cells if form == FULL_LAYER else [{"gru-cell": "gru", "lstm-cell": "lstm"}.get(form, "rnn")]
+    tried = entrant.cells if form == FULL_LAYER else [{"gru-cell": "gru", "lstm-cell": "lstm"}.get(form, "rnn")]
     # Drawn here, so that a failure to draw is not taken for the entrant's.
-    tests = [(holds, _drawn(form, cell, seed)) for seed, holds in enumerate(properties) for cell in cells]
+    tests = [(holds, _drawn(form, cell, seed)) for seed, holds in enumerate(properties) for cell in tried]
     if not takes_reset:
         after = {"reset": "after"}
         tests = [

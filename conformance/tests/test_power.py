@@ -1,35 +1,22 @@
 """The suite's own power, on one seed. `benchmarks/power.py` runs twenty."""
 
-import re
+import tomllib
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 import rnnspec
-from collection import CORRECT, DOUBLE, FAULTY
+from collection import CORRECT, DOUBLE, FAULTY, gated_backward, modules
+from rnnspec.judging.settings import Settings
+from rnnspec.running.checking import results_of
 from rnnspec_impls import numpy as reference
 
-SLOW = "layer/full-"
-CAUSES = {
-    "transposed": "transposed",
-    "reshaped": "reshaped",
-    "dropped": "missing|no effect|always zero|as it is|not scaled|Only the last step's",
-    "doubled": "twice",
-    "negated": "subtracted|wrong sign",
-    "outside": "belongs (inside|outside|on their sum)|not its bias",
-    "overflow": "overflows",
-    "rounding": "round|cut off|significant",
-    "steps": "step|direction|order",
-    "gates": "gate",
-    "slope": "slope",
-    "accumulate": r"`=` stands for `\+=`",
-    "mean": "mean",
-    "mutation": "changes its argument",
-    "aliasing": "overwrites",
-}
-"""For the kinds of fault that must always be named: what the sentence says."""
+EVERY_CORRECT = [*CORRECT, *gated_backward.CORRECT, *modules.CORRECT]
+EVERY_FAULTY = [*FAULTY, *gated_backward.FAULTY, *modules.FAULTY]
+CAUSES = tomllib.loads((Path(__file__).parent / "collection/causes.toml").read_text(encoding="utf-8"))
 
 
 def names(specimens):
@@ -40,27 +27,23 @@ def first_failure(report):
     return next(result for result in report.results if result.verdict == "fail")
 
 
-@names([each for each in CORRECT if not each.name.startswith(SLOW)])
+@names([each for each in EVERY_CORRECT if not each.name.startswith("layer/full-")])
 def test_a_correct_implementation_passes(specimen):
     (result,) = rnnspec.check(specimen.function, variant=specimen.variant, profile="quick").results
     assert (result.verdict, result.precision) == ("pass", specimen.precision)
 
 
-@names([each for each in FAULTY if not each.name.startswith(SLOW)])
+@names(EVERY_FAULTY)
 def test_a_fault_is_caught_named_and_reproduced(specimen):
-    result = first_failure(rnnspec.check(specimen.function, variant=specimen.variant))
-    if specimen.kind in CAUSES:
-        assert re.search(CAUSES[specimen.kind], result.diagnosis or "")
-    if specimen.kind == "threshold":
-        assert "right up to" in result.observed[0]
+    expected = CAUSES[specimen.name]
+    results = results_of(specimen.function, Settings(specimen.variant, rules=expected.get("rules")))
+    result = next(result for result in results if result.verdict == "fail")
+    assert result.diagnosis == expected.get("cause")
+    assert "clue" not in expected or expected["clue"] in result.observed
     if specimen.kind != "history":
+        symbol = result.symbol.partition("[")[0]
         with np.errstate(all="ignore"), pytest.raises((AssertionError, ArithmeticError, LookupError, ValueError)):
-            exec(result.broken[0].counterexample.snippet, {result.symbol: specimen.function})
-
-
-@names([each for each in FAULTY if each.name.startswith(SLOW)][::4])
-def test_a_fault_in_a_layer_is_caught(specimen):
-    assert first_failure(rnnspec.check(specimen.function, profile="quick")).broken
+            exec(result.broken[0].counterexample.snippet, {symbol: specimen.function})
 
 
 @names(DOUBLE)

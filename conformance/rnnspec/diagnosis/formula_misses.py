@@ -19,6 +19,7 @@ from rnnspec.arithmetic.expressions import (
     Expression,
     Formula,
     applied,
+    array,
 )
 from rnnspec.arithmetic.functions import clamp, exp, log_softmax, relu, rounded, sigmoid, tanh
 from rnnspec.diagnosis import odd_operations as odd
@@ -264,6 +265,14 @@ def of_cell(cell: Cell, options: Options) -> Iterator[NearMiss]:
     for expression in expressions:
         if expression.operation in makers:
             yield from makers[expression.operation](expression)
+    for old, new in zip(cell.states, formula.results):
+        if users := [each for each in expressions if new in each.operands]:
+            cause = f"The old state `{old.name}` is used where the new one, `{formula.text(new)}`, belongs."
+            yield editor.miss(cause, {each: partial(_reading, old.name, each.operands.index(new)) for each in users})
+
+
+def _reading(name: str, index: int, expression: Expression) -> Expression:
+    return expression.of(*(array(name) if at == index else each for at, each in enumerate(expression.operands)))
 
 
 def of_readout() -> Iterator[NearMiss]:

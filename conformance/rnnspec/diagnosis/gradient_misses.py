@@ -178,18 +178,20 @@ class _Slips:
     def of_paths(self) -> Iterator[NearMiss]:
         """A value that is used twice gets the sum of two gradients."""
         uses = Counter([*(each.operands[index] for each, index in self.places), *self.formula.results])
-        for expression, index in self.places:
-            operand = expression.operands[index]
-            if uses[operand] > 1 and expression.operation is not functions.BLOCK:
-                cause = f"The gradient of {self.said(operand)} misses the path through {self.said(expression)}."
-                yield _miss(cause, [(expression, index)], _nothing, "formula", Tag.CUT_FROM_GRAPH)
-                yield from self.of_partial_paths(operand, (expression, index))
+        paths = [(each, index) for each, index in self.places if each.operation is not functions.BLOCK]
+        paths = [(each, index) for each, index in paths if uses[each.operands[index]] > 1]
+        for expression, index in paths:
+            operand = self.said(expression.operands[index])
+            cause = f"The gradient of {operand} misses the path through {self.said(expression)}."
+            yield _miss(cause, [(expression, index)], _nothing, "formula", Tag.CUT_FROM_GRAPH)
         for expression, index in self.places:
             if expression.operation in (*KINDS, MULTIPLY, ADD, SUBTRACT, PRODUCT):
                 path = f"The path from {self.said(expression)} back to {self.said(expression.operands[index])}"
                 cause = f"{path} is missing."
                 yield _miss(cause, [(expression, index)], _nothing, "formula", Tag.CUT_FROM_GRAPH)
                 yield _miss(f"{path} has the wrong sign.", [(expression, index)], _negated)
+        for expression, index in paths:
+            yield from self.of_partial_paths(expression.operands[index], (expression, index))
 
     def of_partial_paths(self, value: Expression, path: Place) -> Iterator[NearMiss]:
         """Some of what a value is made from get only a part of its gradient."""

@@ -29,7 +29,3 @@ def cells_of(variant: str) -> list[str]:
         return [cell_on(page).name]
     is_backward = any(operand.role == "upstream" for operand in page.operands)
     return [name for name, cell in cells().items() if not is_backward or cell.has_gradients]
-
-
-def gate_orders() -> dict[str, str]:
-    return {name: cell.gates for name, cell in cells().items()}

@@ -27,7 +27,7 @@ from rnnspec.judging.rules import RULES
 from rnnspec.judging.settings import Settings
 from rnnspec.standard import pages
 from rnnspec.standard.case import Case
-from rnnspec.standard.catalogue import cells_of, gate_orders
+from rnnspec.standard.catalogue import cells, cells_of
 from rnnspec.standard.choices import UsageError, one_of
 from rnnspec.standard.options import Options
 from rnnspec.standard.variants import MEANINGLESS, variant
@@ -191,7 +191,7 @@ def write_vectors(arguments: argparse.Namespace) -> int:
     for array, _, gates in (zero.partition(":") for zero in zeros):
         one_of("array", array, arrays)
         for gate in gates:
-            one_of("gate", gate, "".join(gate_orders().values()))
+            one_of("gate", gate, "".join(cell.gates for cell in cells().values()))
     fixed, largest = _sizes(arguments.fixed), _sizes(arguments.largest)
     if clash := [size for size in fixed if fixed[size] > largest.get(size, fixed[size])]:
         raise UsageError(f"--fixed makes {clash[0]} larger than --largest allows.")

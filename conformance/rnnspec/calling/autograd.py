@@ -61,10 +61,13 @@ class Differentiate(Step):
 
 
 class IsAttached(Differentiate):
-    """Only asks whether any output is part of the graph."""
+    """Only asks whether a gradient reaches any of the tracked tensors."""
 
     def run(self, variables: Variables) -> None:
-        variables.result = self.loss(variables).requires_grad
+        import torch
+
+        loss, tracked = self.loss(variables).requires_grad_(), list(variables.tracked.values())
+        variables.result = any(each is not None for each in torch.autograd.grad(loss, tracked, allow_unused=True))
 
 
 def differentiated(forward: Call, inputs: Collection[str], upstreams: Collection[str], only_asks: bool) -> Call:

@@ -48,6 +48,9 @@ class PythonCode(Subject):
         suffixes = [suffix for level in case.options.suffixes for suffix in level]
         zeros = {zero.partition(":")[0] + suffix for zero in self.abilities.zeros for suffix in suffixes}
         inputs = case.arrays.keys() - zeros - set(case.named("upstream", "readout"))
+        if only_asks:
+            # An adapter that copies the weights into a module still passes gradients to the input and the state.
+            inputs -= set(case.named("input", "state", "memory"))
         return autograd.differentiated(self.describe_call(case), inputs, case.named("upstream"), only_asks)
 
     @property

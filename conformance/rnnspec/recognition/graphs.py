@@ -12,7 +12,7 @@ from rnnspec.standard.operands import GRADIENTS
 
 
 def owes_gradients(subject: PythonCode) -> bool:
-    """A module or an autograd function is there to be trained. Other code is if its result is part of the graph."""
+    """A module or an autograd function is there to be trained. Other code is if gradients reach its weights."""
     if not subject.may_have_autograd:
         return False
     return is_module(subject.target) or is_autograd_function(subject.target) or _is_attached(subject)

@@ -22,13 +22,14 @@ from rnnspec.cases.gates import counting
 from rnnspec.cases.makers import CaseMaker, padded
 from rnnspec.cases.regimes import ORDINARY, SPARSE
 from rnnspec.diagnosis.collection import near_misses
-from rnnspec.diagnosis.near_misses import altered
+from rnnspec.diagnosis.near_misses import Altered, altered
 from rnnspec.judging.rules import RULES
 from rnnspec.judging.settings import Settings
 from rnnspec.standard import pages
 from rnnspec.standard.case import Case
 from rnnspec.standard.catalogue import cells, cells_of
 from rnnspec.standard.choices import UsageError, one_of
+from rnnspec.standard.operands import Operands
 from rnnspec.standard.options import Options
 from rnnspec.standard.variants import MEANINGLESS, variant
 from rnnspec.views import files, ownership
@@ -95,30 +96,44 @@ def _places(maker: CaseMaker) -> Iterator[Place]:
     yield Place("formula", maker.case(kinds, TRIES, {"T": 2, "N": 5, "H": 6}), count=len(kinds))
 
 
-def _exposed(maker: CaseMaker, case: Case) -> list[list[str]]:
-    """For each call, the near misses whose balls lie clear of the formula's."""
-    spec, precision = maker.subject.variant, maker.precision
-    found: list[list[str]] = [[] for _ in range(len(case))]
-    saved = spec.saved(case, precision)
-    truth = spec.expected(case, precision, saved, exact=False)
-    for miss in near_misses(spec, case, maker.subject.options):
-        try:
-            near = altered(spec, miss).expected(case, precision, saved)
-            apart = [
-                np.abs(near[name].mid - ball.mid) > ball.radius + near[name].radius for name, ball in truth.items()
-            ]
-        except MEANINGLESS:
-            continue
-        for index in np.flatnonzero(np.any([each.reshape(len(case), -1).any(1) for each in apart], 0)):
-            found[index].append(miss.cause)
-    return found
+class _Exposer:
+    """Finds the near misses that cases expose. Each one's formula is derived once."""
+
+    def __init__(self, maker: CaseMaker) -> None:
+        self.maker = maker
+        self.known: dict[tuple[Options, Operands], list[Altered]] = {}
+
+    def _near_misses(self, case: Case) -> list[Altered]:
+        subject, key = self.maker.subject, (case.options, case.operands)
+        if key not in self.known:
+            misses = near_misses(subject.variant, case, subject.options)
+            self.known[key] = [altered(subject.variant, miss) for miss in misses]
+        return self.known[key]
+
+    def exposed(self, case: Case) -> list[list[str]]:
+        """For each call, the near misses whose balls lie clear of the formula's."""
+        spec, precision = self.maker.subject.variant, self.maker.precision
+        found: list[list[str]] = [[] for _ in range(len(case))]
+        saved = spec.saved(case, precision)
+        truth = spec.expected(case, precision, saved, exact=False)
+        for each in self._near_misses(case):
+            try:
+                near = each.expected(case, precision, saved)
+                apart = [
+                    np.abs(near[name].mid - ball.mid) > ball.radius + near[name].radius for name, ball in truth.items()
+                ]
+            except MEANINGLESS:
+                continue
+            for index in np.flatnonzero(np.any([each.reshape(len(case), -1).any(1) for each in apart], 0)):
+                found[index].append(each.miss.cause)
+        return found
 
 
 def _chosen(maker: CaseMaker) -> Iterator[Vector]:
-    covered: set[str] = set()
+    covered, exposer = set[str](), _Exposer(maker)
     for place in _places(maker):
         case = place.case
-        found = [[place.purpose]] * len(case) if place.purpose else _exposed(maker, case)
+        found = [[place.purpose]] * len(case) if place.purpose else exposer.exposed(case)
         for calls in np.array_split(np.arange(len(case)), place.count):
             best = max(calls, key=lambda index: (len(set(found[index]) - covered), len(found[index])))
             covered.update(found[best])

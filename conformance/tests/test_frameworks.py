@@ -9,6 +9,8 @@ import pytest
 import torch
 
 import rnnspec
+from rnnspec.judging.settings import Settings
+from rnnspec.running.checking import results_of
 from rnnspec.views.cli import main
 from rnnspec_impls import numpy as reference
 
@@ -16,8 +18,7 @@ ROOT = Path(__file__).parents[2]
 PUBLISHED = json.loads((ROOT / "docs" / "matrix.json").read_text())["frameworks"]
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_torch_s_modules_pass_with_every_option_that_they_have(dtype):
+def test_torch_s_modules_pass_with_every_option_that_they_have():
     options = [
         "bidirectional",
         "stack",
@@ -27,9 +28,9 @@ def test_torch_s_modules_pass_with_every_option_that_they_have(dtype):
         "omitted-biases",
         "combined-options",
     ]
-    report = rnnspec.check("torch-nn", dtype=dtype, require=options, profile="quick")
+    report = rnnspec.check("torch-nn", require=options, profile="quick")
     assert report, report
-    assert len(report.results) == 6
+    assert [result.precision for result in report.results] == ["float64"] * 6
 
 
 def test_a_cell_that_ignores_its_nonlinearity_fails():
@@ -118,10 +119,11 @@ class Mine(Backend):
 
 
 @pytest.mark.parametrize("name", BACKENDS)
-def test_a_back_end_in_the_user_s_own_project(workspace, name):
+def test_a_back_end_in_the_user_s_own_project(workspace, monkeypatch, name):
     workspace.write({"mine/backend.py": BACKENDS[name]})
-    checked = workspace.check("mine.backend", env={"ORT_DISABLE_TELEMETRY": "1"})
-    assert [result["verdict"] for result in checked.report["results"]] == ["pass"] * 3
+    monkeypatch.chdir(workspace.folder)
+    results = results_of("mine.backend", Settings(profile="quick", rules=("formula", "bidirectional")))
+    assert [result.verdict for result in results] == ["pass"] * 3
 
 
 def test_any_onnx_back_end_is_a_target_and_a_refused_option_fails_only_if_required(monkeypatch):

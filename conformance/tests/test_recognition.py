@@ -383,3 +383,17 @@ def test_a_module_with_the_interface_of_torch_s_layers_gets_their_options():
 def test_a_bad_declaration_is_an_error_that_says_why(declared, told):
     (result,) = results(f"{RIGHT['unbatched'][1]}\nrnn_step_forward.rnnspec = {declared}").values()
     assert (result.verdict, told in result.message) == ("error", True)
+
+
+def test_a_loop_that_returns_early_is_a_wrong_layer_and_not_a_wrong_step():
+    code = "def encode(xs, h, Wx, Wh, b):\n    for x in xs:\n        return np.tanh(x @ Wx + h @ Wh + b)"
+    result = results(code)["encode"]
+    assert (result.variant, result.diagnosis) == (
+        "layer",
+        "Only the first step is taken, as when `return` is inside the loop.",
+    )
+
+
+def test_no_array_stands_in_for_a_function():
+    code = "def unroll(cell, xs, h):\n    for x in xs[1:]:\n        h = cell(x, h)\n    return h"
+    assert results(code)["unroll"].verdict == "error"

@@ -245,8 +245,7 @@ def _with_factor(at: int, change: Change, product: Expression) -> Expression:
 
 def of_cell(cell: Cell, options: Options) -> Iterator[NearMiss]:
     for mistake in cell.page.mistakes:
-        tags = (Tag.NOT_CARRIED,) if mistake.rule == "every-step" else ()
-        yield NearMiss(mistake.cause, mistake.rule, tags, in_cell(mistake=mistake))
+        yield NearMiss(mistake.cause, mistake.rule, edit=in_cell(mistake=mistake))
     formula = cell.formula(replace(options, nonlinearity="tanh", activations=None, clip=None))
     editor, expressions = _Editor(formula), list(formula.expressions())
     in_a_sum = {term for each in expressions if each.operation is ADD for term in each.operands}

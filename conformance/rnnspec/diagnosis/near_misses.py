@@ -20,8 +20,6 @@ class Tag(Enum):
     """A matrix, or the result, is laid out in another way."""
     OTHER_CONVENTION = auto()
     """It is right under another of the standard's conventions."""
-    NOT_CARRIED = auto()
-    """A state, or a gradient, is not handed from one step to the next."""
     AVERAGES = auto()
     SLOPE_OF_A_SUM = auto()
     """The slope would be right if what it was given were the sum before tanh."""

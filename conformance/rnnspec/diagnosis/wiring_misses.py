@@ -255,8 +255,8 @@ def forward(cell: Cell) -> Iterator[NearMiss]:
     for at, name in enumerate(initial):
         state = f"state `{cell.outputs[at].name}`" if at else "state"
         cause = f"The {state} is not carried from step to step: every step starts from `{name}`."
-        yield miswired(_not_carried([at]), cause, "every-step", Tag.NOT_CARRIED)
+        yield miswired(_not_carried([at]), cause, "every-step")
     if len(initial) > 1:
         cause = "No state is carried from step to step: every step starts from the initial ones."
-        yield miswired(_not_carried(range(len(initial))), cause, "every-step", Tag.NOT_CARRIED)
+        yield miswired(_not_carried(range(len(initial))), cause, "every-step")
     yield from FORWARD

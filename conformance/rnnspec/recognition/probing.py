@@ -223,7 +223,7 @@ class _Prober:
                 return binding
             raise Unrecognised(self.doubt)
         misses = self.near_misses(self.fitting)
-        return next((binding for binding, miss in misses if Tag.NOT_CARRIED in miss.tags), None)
+        return next((binding for binding, miss in misses if miss.rule == "every-step"), None)
 
     def nothing(self) -> Unrecognised:
         if self.shaped:
@@ -267,7 +267,7 @@ def probe(candidate: Candidate, entries: list[EntryPoint]) -> Subject:
         if not found:
             continue
         fit, subject = candidate.fitted(found)
-        # A loop that never carries its state can look like a step, with time read as the batch.
+        # A loop that never carries its state, or that returns early, can look like a step, with time read as the batch.
         may_be_a_layer = found.variant != "layer" and (found.single or fit != Fit.RIGHT) and not asked
         if may_be_a_layer and has_loop(candidate.code, found.method):
             same_method = [entry for entry in attempt if entry.settled.method == found.method]

@@ -85,11 +85,11 @@ def kind_of(name: str) -> str | None:
     return _first_match(KINDS, _last_word(name))
 
 
-def _trees(function: Any) -> Iterator[ast.AST]:
+def _trees(function: Any, with_helpers: bool = True) -> Iterator[ast.AST]:
     """The syntax of a function, and of the functions of its module that it names."""
     function = inspect.unwrap(function.forward if is_autograd_function(function) else function)
     named = map(getattr(function, "__globals__", {}).get, getattr(getattr(function, "__code__", None), "co_names", ()))
-    for each in (function, *filter(inspect.isfunction, named)):
+    for each in (function, *filter(inspect.isfunction, named if with_helpers else ())):
         try:
             yield from ast.walk(ast.parse(textwrap.dedent(inspect.getsource(each))))
         except (OSError, TypeError, SyntaxError):
@@ -118,6 +118,11 @@ def _entries(function: Any, name: str) -> tuple[Holder, list[str]]:
     return Holder.DICT if keys else Holder.FIELDS, list(dict.fromkeys(keys or fields))
 
 
+def _is_called(function: Any, name: str) -> bool:
+    calls = (node for node in _trees(function, with_helpers=False) if isinstance(node, ast.Call))
+    return any(isinstance(call.func, ast.Name) and call.func.id == name for call in calls)
+
+
 def of_call(function: Any, where: Where) -> tuple[list[Slot], dict[str, Layout]]:
     """The parameters that may take arrays, and those that take sizes."""
     slots, sizes = [], {}
@@ -125,6 +130,8 @@ def of_call(function: Any, where: Where) -> tuple[list[Slot], dict[str, Layout]]
         required = each.default is each.empty
         if not required and (each.default is not None or kind_of(each.name) is None or each.kind is each.KEYWORD_ONLY):
             break
+        if required and _is_called(function, each.name):
+            return [], {}  # It wants a function, and no array can stand in for one.
         holder, entries = _entries(function, each.name)
         if A_SIZE.match(each.name) and (size := _first_match(SIZES, each.name)):
             sizes[each.name] = size

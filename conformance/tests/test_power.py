@@ -115,3 +115,36 @@ def test_an_option_that_crashes_is_not_taken_for_one_that_is_refused(accident, s
 
     (result,) = rnnspec.check(layer, profile="quick").results
     assert {rule.id: rule.status for rule in result.rules}["clip"] == status
+
+
+def lstm_cell_with(gate=reference.cells.sigmoid, squash=np.tanh, squash_cell=np.tanh):
+    def lstm_cell(x, h_prev, c_prev, weight_ih, weight_hh, bias_ih, bias_hh):
+        i, f, g, o = np.split(x @ weight_ih.T + bias_ih + h_prev @ weight_hh.T + bias_hh, 4, axis=1)
+        c = gate(f) * c_prev + gate(i) * squash(g)
+        return gate(o) * squash_cell(c), c
+
+    return lstm_cell
+
+
+def stack_fed_its_input(x, units, *, cell, **options):
+    if options:
+        raise NotImplementedError
+    # A deeper layer is fed x wherever the shapes allow it.
+    y, h_n, c_n = reference.layer(x, units[:1], cell=cell)
+    for level in units[1:]:
+        y, h, c = reference.layer(x if x.shape == y.shape else y, [level], cell=cell)
+        h_n, c_n = np.concatenate([h_n, h]), None if c is None else np.concatenate([c_n, c])
+    return y, h_n, c_n
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lstm_cell_with(np.tanh, reference.cells.sigmoid, reference.cells.sigmoid), "exchanged"),
+        (lstm_cell_with(squash_cell=lambda c: (np.exp(2 * c) - 1) / (np.exp(2 * c) + 1)), "It overflows"),
+        (stack_fed_its_input, "is fed the stack's input"),
+    ],
+    ids=["exchanged activations", "overflow in the cell state", "a stack fed its input"],
+)
+def test_a_fault_of_public_code_is_named(function, cause):
+    assert cause in first_failure(rnnspec.check(function, profile="quick")).diagnosis

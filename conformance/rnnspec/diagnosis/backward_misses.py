@@ -136,6 +136,11 @@ class StopsEarly(Wiring):
     def steps_back(self, steps: int) -> Sequence[int]:
         return range(steps - 1, 0, -1)
 
+    def run_back(self, run: Pass, upstream: Ball, finals: Finals) -> tuple[Ball, list[Ball]]:
+        if len(upstream) > 1:
+            return super().run_back(run, upstream, finals)
+        return run.inputs.constant(0), [each.constant(0) for each in (*run.unit.initial, *run.unit.parameters.values())]
+
 
 BACKWARD = [
     miswired(

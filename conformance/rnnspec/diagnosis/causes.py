@@ -181,7 +181,8 @@ class _Search:
         hint = " If that is meant, declare it with --activation-error." * (
             error < 0.02 and not trial.precision.activation_error
         )
-        return Finding(f"The sum is right, but what is made of it differs from tanh, by about {error:.1g}.{hint}")
+        cause = "The right terms are added, but the result differs from tanh of their sum"
+        return Finding(f"{cause}, by about {error:.1g}.{hint}")
 
     def run(self) -> Finding:
         trial, first = self.trial, self.failures[0]

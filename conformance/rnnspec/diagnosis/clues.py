@@ -54,7 +54,8 @@ def clues(trial: Trial, maker: CaseMaker, original: Broken, shrunk: Broken) -> I
         yield "What the padding holds reaches the result."
     if original.kind == "value" and original.case.named("upstream"):
         found = set(outside(trial, trial.variant, gather(trial, [original.case])))
-        if wrong := [name for name in trial.variant.named("output") if name in found]:
+        wrong = [name for name in trial.variant.named("output") if name in found]
+        if 0 < len(wrong) < len(trial.variant.cell.operands):
             yield in_own_names(which_gradients(trial.variant, wrong), trial.subject.names)
     if original.got is not None and original.expected is not None:
         error = np.abs(original.got - original.expected.mid)[original.expected.excludes(original.got)]

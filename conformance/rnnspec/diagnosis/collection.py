@@ -33,10 +33,10 @@ def near_misses(variant: Variant, case: Case, base: Options, gate_order: str | N
     else:
         yield from formula_misses.of_readout() if case.named("readout") else ()
         yield from wiring_misses.forward(cell) if variant.is_layer else ()
+        yield from array_misses.of_gates(cell, case, order)
         yield from formula_misses.of_cell(cell, case.options)
         yield from array_misses.of_matrices(cell, case)
         yield from array_misses.of_steps(case)
-        yield from array_misses.of_gates(cell, case, order)
     yield from result_misses.of_results(variant, case)
     yield from array_misses.of_operands(case)
     yield from array_misses.of_rows(case)

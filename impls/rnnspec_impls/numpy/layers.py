@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..frameworks import declares
 from ..shapes import Units, check_layer_options, check_layer_shapes
 from .arrays import Array, float_dtype
 from .cells import sigmoid
@@ -82,6 +83,7 @@ def scan(step: Step, from_x: Array, state: State, real: Array | None, reverse: b
     return np.ascontiguousarray(y) if real is None else np.where(real, y, 0), state
 
 
+@declares(clip_cell=False)
 def layer(
     x: ArrayLike,
     units: Units,

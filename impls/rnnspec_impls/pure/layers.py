@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from ..frameworks import declares
 from ..shapes import Units, check_layer_options, check_layer_shapes
 from .arrays import Matrix, Vector, add, as_lists, matvec, split, times, transpose
 from .cells import sigmoid, tanh
@@ -73,6 +74,7 @@ def scan(step: Step, x: Matrix, unit: dict[str, Any], state: State, reverse: boo
     return y[::-1] if reverse else y, state
 
 
+@declares(clip_cell=False)
 def layer(
     x: Sequence[Sequence[Sequence[float]]],
     units: Units,

@@ -9,6 +9,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from ..frameworks import declares
 from ..shapes import Units, check_layer_options, check_layer_shapes
 from .arrays import as_tensors
 
@@ -82,6 +83,7 @@ def scan(
     return y if real is None else torch.where(real, y, 0), state
 
 
+@declares(clip_cell=False)
 def layer(
     x: Tensor | Sequence[Sequence[Sequence[float]]],
     units: Units,

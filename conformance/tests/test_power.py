@@ -127,14 +127,15 @@ def lstm_cell_with(gate=reference.cells.sigmoid, squash=np.tanh, squash_cell=np.
 
 
 def stack_fed_its_input(x, units, *, cell, **options):
-    if options:
+    if options or cell != "rnn":
         raise NotImplementedError
-    # A deeper layer is fed x wherever the shapes allow it.
-    y, h_n, c_n = reference.layer(x, units[:1], cell=cell)
-    for level in units[1:]:
-        y, h, c = reference.layer(x if x.shape == y.shape else y, [level], cell=cell)
-        h_n, c_n = np.concatenate([h_n, h]), None if c is None else np.concatenate([c_n, c])
-    return y, h_n, c_n
+    finals = []
+    for (unit,) in units:
+        y = [unit.get("h0", np.zeros((x.shape[1], len(unit["weight_hh"]))))]
+        for step in x @ unit["weight_ih"].T + unit.get("bias_ih", 0) + unit.get("bias_hh", 0):
+            y.append(np.tanh(step + y[-1] @ unit["weight_hh"].T))
+        finals.append(y[-1])
+    return np.stack(y[1:]), np.stack(finals), None
 
 
 @pytest.mark.parametrize(
@@ -146,5 +147,5 @@ def stack_fed_its_input(x, units, *, cell, **options):
     ],
     ids=["exchanged activations", "overflow in the cell state", "a stack fed its input"],
 )
-def test_a_fault_of_public_code_is_named(function, cause):
+def test_a_common_fault_is_named(function, cause):
     assert cause in first_failure(rnnspec.check(function, profile="quick")).diagnosis

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from rnnspec.standard import pages
+from rnnspec.standard import pages, variants
 
 HERE = Path(__file__).resolve().parent
 CELL = "import numpy as np\n\ndef rnn_cell_forward(x, h_prev, weight_ih, weight_hh, bias_ih, bias_hh):\n    return {}\n"
@@ -91,8 +91,8 @@ def interfaces(folder):
     subprocess.run(["make", "-s", "-C", program.parent], check=True)
     greeting = subprocess.run([program], input="", capture_output=True, text=True).stdout
     print("| Variant | Command line | Python | pytest | Protocol, C |\n" + "|---" * 5 + "|")
-    for variant, page in pages.variants().items():
-        name = "layer" if variant == "layer" else page.signature.split()[1].partition("(")[0]
+    for variant in pages.variants():
+        name = "layer" if variant == "layer" else variants.variant(variant).signature.name
         start = f"import rnnspec\nfrom rnnspec_impls.numpy import {name}\n"
         cells = []
         for interface in ("cli", "python", "pytest", "protocol"):

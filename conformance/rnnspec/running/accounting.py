@@ -6,12 +6,15 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from rnnspec.calling import conventions
+from rnnspec.calling.cells import step_variant
 from rnnspec.calling.signatures import parameter_names
 from rnnspec.judging.results import Result
 from rnnspec.loading.definitions import Definition
 from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.symbols import Symbol
 from rnnspec.running.examination import Examination, Examined
+from rnnspec.standard import catalogue, pages
+from rnnspec.standard.pages import PLAIN
 from rnnspec.standard.starters import adapter
 
 UNJUDGED = "It does recurrent arithmetic, and could not be judged."
@@ -144,8 +147,9 @@ class Account:
         return replace(blank, observed=(seen,), adapter=starter, file=symbol.file, line=line, marked=False)
 
     def _adapter(self, name: str) -> str:
-        cell = next((f"{cell}-cell" for cell in ("lstm", "gru") if cell in name.lower()), "two-bias-cell")
-        guess = "cell-backward" if conventions.forward_names(name) else cell
+        named = [cell for cell in catalogue.cells() if cell in name.lower()]
+        step = step_variant([PLAIN, *named, *(page.cell for page in pages.own() if page.cell)][-1])
+        guess = "cell-backward" if conventions.forward_names(name) else step
         return adapter(self.examination.settings.variant or guess, name)
 
     def nothing(self) -> Result:

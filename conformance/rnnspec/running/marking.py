@@ -8,7 +8,7 @@ from pathlib import Path
 from rnnspec.calling import transport
 from rnnspec.calling.declarations import stated_by
 from rnnspec.calling.python_subjects import PythonSubject
-from rnnspec.cases.abilities import OPTION_RULES
+from rnnspec.cases.abilities import CONVENTIONS, OPTION_RULES
 from rnnspec.judging.results import Result, reason
 from rnnspec.recognition.symbols import Symbol
 from rnnspec.running.accounting import Account
@@ -23,8 +23,9 @@ def tasks_of(solution: Account) -> Iterator[Task]:
         judged = [result for result in results if result.verdict == "pass"]
         if subject and judged:
             declared = stated_by(symbol.code)
-            if subject.options.cell == "gru":
-                declared |= {"reset": subject.options.reset, "update": subject.options.update}
+            declared |= {
+                name: getattr(subject.options, name) for name in subject.variant.cell.keywords if name in CONVENTIONS
+            }
             rules = [rule for result in judged for rule in result.rules if rule.id in OPTION_RULES]
             options = {rule.id for rule in rules if rule.status == "pass"}
             yield Task(

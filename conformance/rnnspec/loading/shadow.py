@@ -34,6 +34,8 @@ class Shadow:
         """For a path that was renamed or removed: what now shows through there."""
         self.made_links: dict[Path, str] = {}
         """The symbolic links that checked code made, and what each says."""
+        self.entered: set[Path] = set()
+        """The folders whose working copies are ready. Code may change folder at every call."""
 
     def is_free(self, path: Path) -> bool:
         """Whether writing here harms nothing."""
@@ -125,6 +127,7 @@ class Shadow:
         copy.unlink(missing_ok=True)
         self.moved = {place: source for place, source in self.moved.items() if original not in place.parents}
         self.moved[original] = None
+        self.entered = {folder for folder in self.entered if not folder.is_relative_to(original)}
         self.made_links = {link: text for link, text in self.made_links.items() if not link.is_relative_to(original)}
 
     def link(self, original: Path, target: str) -> None:
@@ -151,6 +154,9 @@ class Shadow:
     def working_copy(self, original: Path) -> Path:
         """A folder to run in, where a relative path is harmless even in code that does not go through Python."""
         copy = self.folder(original)
+        if original in self.entered:
+            return copy
+        self.entered.add(original)
         waiting, entries, room = deque([original]), COPIED_ENTRIES, COPIED_BYTES
         while waiting:
             folder = waiting.popleft()

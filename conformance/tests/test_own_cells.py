@@ -212,6 +212,16 @@ def test_a_page_that_is_edited_is_read_again(tmp_path):
         ("(2H) | bias", "(2H) | offset", "role"),
         ("(x, h_prev, weight, bias)", "(h_prev, x, weight, bias)", "but the table lists"),
         ("h = z * h_prev +", "q = z * h_prev +", "A near miss must assign"),
+        ("sigmoid(a_z)", "sigmoid(a_z) * (a_z != 0)", "cannot compare arrays"),
+        ("sigmoid(a_z)", "clamp(a_z, 1, 0)", "the lower limit first"),
+        ("sigmoid(a_z)", "__import__('numpy').sin(a_z)", "cannot call NumPy's sin"),
+        ("split(x @", "__import__('numpy').split(x @", "only along the last axis"),
+        ("`x` | (N, D)", "`x` | (N, H)", "exactly one array with the role input"),
+        ("`h` | (N, H)", "`h_prev` | (N, H)", "h_prev is used twice"),
+        ("| z, n |", "| z, r, n |", "no array has an axis of 3H"),
+        ("| z, n |", "| update, candidate |", "one small letter"),
+        ("# The gate keeps the old state; it should take the candidate.\n", "", "needs a comment"),
+        ("# The gate keeps the old state; it should take the candidate.", "# Swapped. [formulae]", "no rule called"),
     ],
 )
 def test_a_mistake_in_a_page_is_told_with_its_line(workspace, refusal, old, new, said):
@@ -220,6 +230,74 @@ def test_a_mistake_in_a_page_is_told_with_its_line(workspace, refusal, old, new,
     error = refusal("check", "numpy", "--spec", "cell.md")
     assert f"cell.md, line {line}: " in error
     assert said in error
+
+
+HEAD = "def min_gru_cell(x, h_prev, weight, bias):"
+WITH_NUMPY = {HEAD: f"import numpy as np\n{HEAD}"}
+WAYS = {
+    "annotations": {HEAD: HEAD.replace("(x,", "(x: Tensor,"), "    h = (1": "    h: Tensor = (1"},
+    "a constant": {"bias):": "bias, one=1.0):", "    h = (1": "    h = (one"},
+    "a constant named as an option": {"bias):": "bias, *, clip=1.0):", "    h = (1": "    h = (clip"},
+    "a helper below": {"sigmoid(a_z)": "gate(a_z)", "return h\n": "return h\ndef gate(a):\n    return sigmoid(a)\n"},
+    "a name assigned twice": {"    h = (1 - z) * h_prev +": "    h = (1 - z) * h_prev\n    h +="},
+    "NumPy's tanh": WITH_NUMPY | {"sigmoid(a_z)": "np.float32(0.5) * np.tanh(a_z / 2) + 0.5"},
+    "NumPy's dot": WITH_NUMPY | {"split(x @ weight.T + bias, 2)": "np.split(np.dot(x, weight.T) + bias, 2, axis=1)"},
+    "NumPy's maximum": WITH_NUMPY | {"sigmoid(a_z)": "np.maximum(0, np.clip(sigmoid(a_z), None, 1))"},
+    "a list to join": {"x @ weight.T": "join([x], axis=-1) @ weight.T"},
+    "notes": {"| Role |\n|---|": "| Role | Notes |\n|---|---|", "(2H, D) | weights |": "[2H, D] | Weights | Both |"},
+    "a bare fence": {"```python\ndef": "```\ndef"},
+    "a titled fence": {"```python\ndef": '```Python title="cell"\ndef'},
+    "a loose near miss": {"candidate.\nh =": "candidate. [Feng 2024]\n\n    h ="},
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_page_means_the_same_however_it_is_written(tmp_path, way):
+    text = MIN_GRU
+    for old, new in WAYS[way].items():
+        assert old in text
+        text = text.replace(old, new)
+    (path := tmp_path / "cell.md").write_text(text)
+    assert only(min_gru()["min-gru-cell"], path).verdict == "pass"
+    assert "it should take the candidate." in only(min_gru("blend")["min-gru-cell"], path).diagnosis
+
+
+def test_a_near_miss_replaces_the_formula_s_last_line_and_no_helper_s(tmp_path):
+    text = MIN_GRU.replace(HEAD, f"def gate(a):\n    z = sigmoid(a)\n    return z\n{HEAD}")
+    text = text.replace("a_z, candidate =", "z, candidate =").replace("z = sigmoid(a_z)", "z = gate(z)")
+    (path := tmp_path / "cell.md").write_text(text.replace("h = z * h_prev + (1 - z) * candidate", "z = gate(-z)"))
+    assert "it should take the candidate." in only(min_gru("blend")["min-gru-cell"], path).diagnosis
+
+
+CASE = "x, h_prev, weight, bias = [[1]], [[0]], [[0], [1]], [0, 0]\nexpected['h'] = [[0.5]]"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [("0.5", "0.5001", "the formula gives 0.5"), ("[0, 0]", "[0]", "does not fit (2H)"), ("'h'", "'out'", "its name")],
+)
+def test_a_published_case_must_agree_with_the_page(workspace, refusal, old, new, said):
+    text = f"{MIN_GRU}\n## Published cases\n\n```python\n{CASE}\n```\n"
+    workspace.write({"cell.md": text.replace(CASE, CASE.replace(old, new)), "right.md": text})
+    assert said in refusal("check", "numpy", "--spec", "cell.md")
+    assert workspace.rnnspec("new", "layer", "--spec", "right.md").status == 0
+
+
+def test_a_layer_may_return_its_final_states_and_call_a_state_y(tmp_path):
+    (path := tmp_path / "lem.md").write_text(LEM.replace("y_prev", "y"))
+    step = lem()["lem-cell"]
+
+    def layer(stale):
+        def lem_layer(x, y_next0, z_next0, V, W, W_y, b):
+            outputs, y, z = [], y_next0, z_next0
+            for each in x:
+                y, z = step(each, y, z, V, W, W_y, b)
+                outputs.append(y)
+            return torch.stack(outputs), (y, z_next0 if stale else z)
+
+        return lem_layer
+
+    assert [only(layer(stale), path).verdict for stale in (False, True)] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize(

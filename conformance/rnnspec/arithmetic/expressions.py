@@ -10,10 +10,13 @@ from functools import cached_property
 from types import FrameType
 from typing import Any, NoReturn
 
+import numpy as np
+
 from rnnspec.arithmetic.balls import Ball
 
 PAGE = "__page__"
 """A name in the globals of code that comes from a page."""
+NUMBERS = (int, float, np.integer, np.floating)
 Site = tuple[tuple[int, int], ...]
 """Where in a page an expression was made: the line and the instruction, in each call that led there."""
 
@@ -59,7 +62,12 @@ class Expression:
     """One that is a Formula is the body of a loop."""
     site: Site = field(default_factory=_here)
 
-    __array_ufunc__ = None
+    def __array_ufunc__(self, function: np.ufunc, method: str, *arguments: Any, **keywords: Any) -> Any:
+        name = function.__name__ if method == "__call__" else f"{function.__name__}.{method}"
+        return _as_in_numpy(name, arguments, keywords)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        return _as_in_numpy(function.__name__, arguments, keywords)
 
     @property
     def key(self) -> tuple[Site, Operation, tuple[Any, ...]]:
@@ -96,9 +104,12 @@ class Expression:
         return _operand(other) * self
 
     def __truediv__(self, divisor: float) -> Expression:
-        if not isinstance(divisor, int | float):
+        if not isinstance(divisor, NUMBERS):
             raise TypeError("a formula can divide only by a number")
-        return self * (1 / divisor)
+        return self * (1 / float(divisor))
+
+    def __rtruediv__(self, dividend: float) -> NoReturn:
+        raise TypeError("a formula can divide only by a number")
 
     def __pow__(self, power: int) -> Expression:
         if power != 2:
@@ -112,6 +123,17 @@ class Expression:
         raise TypeError("a formula cannot branch on an array's values")
 
 
+def _as_in_numpy(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    from rnnspec.arithmetic.spellings import NUMPY  # It is built on this module.
+
+    if name not in NUMPY:
+        raise TypeError(f"a formula cannot call NumPy's {name}")
+    if any(isinstance(each, np.ndarray) and each.ndim for each in arguments):
+        raise TypeError("a formula holds only its own arrays and numbers, not a NumPy array")
+    plain = (each.item() if isinstance(each, np.generic | np.ndarray) else each for each in arguments)
+    return NUMPY[name](*plain, **keywords)
+
+
 def array(name: str) -> Expression:
     return Expression(ARRAY, constants=(name,), site=())
 
@@ -119,7 +141,9 @@ def array(name: str) -> Expression:
 def _operand(value: Expression | float) -> Expression:
     if isinstance(value, Expression):
         return value
-    if not isinstance(value, int | float):
+    if isinstance(value, bool):  # As `a != 0` is.
+        raise TypeError("a formula cannot compare arrays, or compute with True and False")
+    if not isinstance(value, NUMBERS):
         raise TypeError(f"a formula holds only its own arrays and numbers, not a {type(value).__name__}")
     return Expression(NUMBER, constants=(float(value),))
 

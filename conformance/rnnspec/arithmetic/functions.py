@@ -1,6 +1,7 @@
 """The functions that a formula may call."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 from rnnspec.arithmetic import balls
 from rnnspec.arithmetic.balls import Ball
@@ -51,8 +52,12 @@ def exp(z: Expression) -> Expression:
     return applied(EXP, z)
 
 
-def clamp(z: Expression, low: float, high: float) -> Expression:
-    return applied(CLAMP, z, constants=(float(low), float(high)))
+def clamp(z: Expression, low: float | None, high: float | None) -> Expression:
+    """None is no limit."""
+    limits = (-math.inf if low is None else float(low), math.inf if high is None else float(high))
+    if not limits[0] <= limits[1]:
+        raise ValueError("clamp takes the lower limit first")
+    return applied(CLAMP, z, constants=limits)
 
 
 def log_softmax(logits: Expression) -> Expression:
@@ -63,13 +68,20 @@ def rounded(z: Expression, decimals: int) -> Expression:
     return applied(ROUNDED, z, constants=(decimals,))
 
 
-def join(*parts: Expression) -> Expression:
-    """Side by side, along the last axis."""
-    return applied(JOIN, *parts)
+def _demand_last(axis: int) -> None:
+    if axis not in (1, -1):
+        raise ValueError("a formula splits and joins only along the last axis, axis=-1")
 
 
-def split(z: Expression, count: int) -> list[Expression]:
+def join(*parts: Expression | Sequence[Expression], axis: int = -1) -> Expression:
+    """Side by side, along the last axis. The parts may come in a list."""
+    _demand_last(axis)
+    return applied(JOIN, *(each for part in parts for each in (part if isinstance(part, Sequence) else [part])))
+
+
+def split(z: Expression, count: int, axis: int = -1) -> list[Expression]:
     """Into blocks of equal width, along the last axis."""
+    _demand_last(axis)
     return [applied(BLOCK, z, constants=(index, count)) for index in range(count)]
 
 

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from rnnspec.calling import notation
 from rnnspec.calling.bindings import Binding, Family, options_for
 from rnnspec.calling.cells import gates_of, has_option, initial_states
-from rnnspec.calling.places import attribute_path
+from rnnspec.calling.places import RESULT, attribute_path
 from rnnspec.standard import pages
 from rnnspec.standard.catalogue import cells, cells_of
 from rnnspec.standard.operands import final_states
@@ -166,7 +166,16 @@ def _own_classes(page: Page) -> Iterator[Row]:
     yield from rows_for(page.name, cell.input.name, [operand.name for operand in cell.states], new_states)
     if page.cell:
         finals = "; ".join(f"{operand.name}[0]" for operand in final_states(cell))
-        yield from rows_for("layer", "x", initial_states(cell.name), "y", f"y; {finals}")
+        short = variant("layer", cell.name).signature  # A function, too, may return the final states.
+        function = _function(
+            Family.OWN_PAGE, short.name, "layer", "; ".join(short.parameters), f"y; {finals}", cell.name
+        )
+        for row in (*rows_for("layer", "x", initial_states(cell.name), "y", f"y; {finals}"), function):
+            yield row
+            y, *states = row.binding.gives.values()
+            if len(states) > 1:  # They may come in a tuple of their own.
+                gives = {RESULT.at(0): y} | {RESULT.at(1).at(at): each for at, each in enumerate(states)}
+                yield Row(row.name, replace(row.binding, gives=gives))
 
 
 @cache

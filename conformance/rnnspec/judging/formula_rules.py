@@ -17,12 +17,10 @@ from rnnspec.judging.trials import Trial
 from rnnspec.standard.case import Case, Sizes
 from rnnspec.standard.cells import Slot
 from rnnspec.standard.pages import PLAIN
-from rnnspec.standard.tracing import published
+from rnnspec.standard.tracing import PRINTED, published
 
 NO_BIAS = Regime(bias=0)
 ONLY_BIAS = Regime(weights=0, recurrent=0, bias=2)
-PRINTED = 5e-9
-"""Published values have 8 decimals."""
 
 
 def _edges(maker: CaseMaker) -> Sequence[Sizes]:

@@ -73,9 +73,11 @@ class Cell:
 
     @cached_property
     def keywords(self) -> tuple[str, ...]:
-        """The options that its formula takes, such as a GRU's `reset`."""
-        known = [each.name for each in fields(Options)]
-        return tuple(each.arg for each in self.function.args.kwonlyargs if each.arg in known)
+        """The options that its formula takes, such as a GRU's `reset`. Any other keyword is a constant."""
+        usual = {each.name: each.default for each in fields(Options) if isinstance(each.default, str)}
+        given = zip(self.function.args.kwonlyargs, self.function.args.kw_defaults)
+        defaults = {each.arg: value.value for each, value in given if isinstance(value, ast.Constant)}
+        return tuple(name for name, value in defaults.items() if (name, value) in usual.items())
 
     def with_role(self, *roles: str) -> tuple[Operand, ...]:
         return tuple(each for each in self.page.operands if each.role in roles and not each.part)

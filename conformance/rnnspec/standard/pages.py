@@ -3,9 +3,10 @@
 import ast
 import os
 import re
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,8 +15,10 @@ from rnnspec.standard.choices import UsageError, one_of
 
 ROLES = ("input", "state", "memory", "weights", "recurrent", "bias", "upstream", "saved", "output")
 AXIS = re.compile(r"[1-9]?\d*[GLR]*[TNDHO](\+[1-9]?\d*[DHO])*|LR")
+MISTAKE = re.compile(r"^((?: *#.*\n)+)(?: *\n)*((?: *[^#\s].*\n)+)", re.M)
 USUAL_SIZES = {"N": 257, "D": 257, "H": 257, "O": 33}
 LARGEST_PAGE = 100_000
+PYTHON = ("python", "py", "python3")
 DERIVED = ("layer", "cell-backward", "layer-backward")
 """These are derived from any cell. A test holds the code on their pages to what is derived."""
 PLAIN = "rnn"
@@ -29,6 +32,7 @@ class Operand:
     role: str
     part: str = ""
     """Empty for the variant's own formula; otherwise `unit`, `readout` or `gradients`."""
+    line: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,8 @@ class _Text:
     text: str
     line: int = 1
 
-    def _at(self, found: re.Match[str]) -> "_Text":
-        return _Text(found[1], self.line + self.text.count("\n", 0, found.start(1)))
+    def _at(self, found: re.Match[str], group: int | str = 1) -> "_Text":
+        return _Text(found[group], self.line + self.text.count("\n", 0, found.start(group)))
 
     def section(self, title: str) -> "_Text":
         found = re.search(rf"^## {title} *\n(.*?)(?=^## |\Z)", self.text, re.M | re.S | re.I)
@@ -97,12 +101,13 @@ class _Text:
 
     def rows(self, first_heading: str) -> Iterator[tuple[int, list[str]]]:
         """Of the table that starts with this heading, each with its line."""
-        found = re.search(rf"^\| *{first_heading} *\|.*\n\|[-|: ]+\n((?:\|.*(?:\n|\Z))+)", self.text, re.M | re.I)
+        found = re.search(rf"^\|[ *]*{first_heading}[ *]*\|.*\n\|[-|: ]+\n((?:\|.*(?:\n|\Z))+)", self.text, re.M | re.I)
         for line, row in enumerate(found[1].splitlines(), self._at(found).line) if found else ():
             yield line, [cell.strip(" `") for cell in row.strip().strip("|").split("|")]
 
-    def blocks(self) -> list[Code]:
-        found = map(self._at, re.finditer(r"^```py(?:thon)? *\n(.*?)^```", self.text, re.M | re.S))
+    def blocks(self, languages: tuple[str, ...] = PYTHON) -> list[Code]:
+        fenced = re.finditer(r"^```(?P<language>\w*)[^\n`]*\n(?P<code>.*?)^```", self.text, re.M | re.S)
+        found = (self._at(each, "code") for each in fenced if each["language"].lower() in languages)
         return [Code(each.text, each.line) for each in found]
 
 
@@ -112,31 +117,33 @@ def _operands(file: str, text: _Text) -> Iterator[Operand]:
             name, shape, role, part, *_ = [*cells, ""]
         except ValueError:
             raise _error(file, line, "A row needs an array's name, its shape and its role.") from None
-        axes = tuple(filter(None, re.sub(r"[\s()*×]", "", shape).split(",")))
+        axes = tuple(filter(None, re.sub(r"[\s()\[\]*×]", "", shape).split(",")))
         if not name.isidentifier():
             raise _error(file, line, f"{name!r} is not a Python name.")
         if not axes or not all(map(AXIS.fullmatch, axes)):
             raise _error(file, line, f"{shape} is not a shape such as (N, H), (3H, D) or (H, D+H).")
         try:
-            one_of("role", role, ROLES)
+            one_of("role", role.lower(), ROLES)
         except UsageError as error:
             raise _error(file, line, str(error)) from None
-        yield Operand(name, axes, role, part)
+        yield Operand(name, axes, role.lower(), part, line)
 
 
 def _sizes(file: str, text: _Text) -> Iterator[tuple[str, int]]:
     for line, (size, *rest) in text.rows("Size"):
         if size not in list("TNDHO") or not rest or not re.fullmatch(r"[1-9]\d{0,2}|10[0-2]\d", rest[-1]):
-            raise _error(file, line, "A row needs one of the sizes T, N, D, H and O, and ends in its largest value.")
+            raise _error(file, line, "A row needs a size, such as H, and ends in its largest value, from 1 to 1029.")
         yield size, int(rest[-1])
 
 
 def _mistakes(block: Code) -> Iterator[Mistake]:
     """Each starts with a comment that gives its cause, and perhaps the rule that it breaks, in square brackets."""
-    for found in re.finditer(r"^((?:#.*\n)+)((?:[^#\n].*\n)+)", block.text, re.M):
+    for found in MISTAKE.finditer(block.text):
         comment = " ".join(found[1].replace("#", "").split())
-        cause, _, rule = comment.removesuffix("]").rpartition(" [") if comment.endswith("]") else (comment, "", "")
-        yield Mistake(cause, rule or "formula", Code(found[2], block.line + block.text.count("\n", 0, found.start(2))))
+        ruled = re.fullmatch(r"(.*) \[([a-z-]+)\]", comment)
+        cause, rule = ruled.groups() if ruled else (comment, "formula")
+        line = block.line + block.text.count("\n", 0, found.start(2))
+        yield Mistake(cause, rule, Code(textwrap.dedent(found[2]), line))
 
 
 def _page(name: str, file: str, text: _Text) -> Page:
@@ -217,17 +224,47 @@ def own_page(path: str | Path) -> Page:
 def _own_page(file: str, text: _Text) -> Page:
     """It may leave out all but its formula and its table of arrays."""
     page = _page("", file, text)
-    page = replace(page, formula=page.formula or next(iter(text.blocks()), None))
-    if not page.formula or not page.operands:
-        raise _error(file, None, "A page needs a block of Python and a table of arrays. `rnnspec new page` prints one.")
+    functions = (block for block in text.blocks((*PYTHON, "")) if re.search(r"^def ", block.text, re.M))
+    operands = tuple(replace(each, part="") for each in page.operands)  # A fourth column holds the author's notes.
+    page = replace(page, formula=page.formula or next(functions, None), operands=operands)
+    if not page.formula:
+        raise _error(file, None, "A page needs a block of Python with a function in it. `rnnspec new page` prints one.")
+    if not page.operands:
+        raise _error(
+            file, None, "A page needs a table headed `| Array | Shape | Role |`, with a bar at each end of a row."
+        )
+    _check_extras(page, text)
     function = main_function(page, page.formula).name
     cell = page.cell or function.removesuffix("_forward").removesuffix("_cell")
     name = f"{cell.lower().replace('_', '-')}-cell"
     if name in _standard() or cell in [each.cell for each in _standard().values()] or not cell.isidentifier():
         raise _error(file, page.formula.line, f"The cell cannot be called {cell}. Give it a name of its own.")
-    for rule in (*page.rules, *(mistake.rule for mistake in page.mistakes)):
-        one_of(f"rule in {Path(file).name},", rule, rules())
+    named = [(rule, None) for rule in page.rules] + [(each.rule, each.code.line - 1) for each in page.mistakes]
+    for rule, line in named:
+        if rule not in rules():
+            raise _error(file, line, f"There is no rule called {rule}.")
     return replace(page, name=name, cell=cell, largest=USUAL_SIZES | page.largest, rules=_rules_for(page))
+
+
+def _check_extras(page: Page, text: _Text) -> None:
+    """What the optional parts of a user's page hold must not be dropped in silence."""
+    for line, (size, *_) in text.rows("Size"):
+        if size not in list("NDH"):
+            raise page.error(line, "A cell has the sizes N, D and H.")
+    blocks = {axis for each in page.operands for axis in each.shape}
+    for line, (_, *rest) in text.rows("Cell"):
+        count = len(page.gates)
+        if rest and rest[0].strip(" -–—") and (not count or len(set(page.gates)) < count):
+            raise page.error(line, "Each gate needs one small letter of its own, as in `z, r, n`.")
+        if count > 1 and f"{count}H" not in blocks:
+            raise page.error(
+                line, f"There are {count} gates, but no array has an axis of {count}H. Mend them, or leave them out."
+            )
+    for block in text.section("Near misses").blocks():
+        unread = MISTAKE.sub(lambda found: "\n" * found[0].count("\n"), block.text)
+        for line, row in enumerate(unread.splitlines(), block.line):
+            if row.strip() and not row.lstrip().startswith("#"):
+                raise page.error(line, "A near miss needs a comment above it that gives its cause.")
 
 
 def _rules_for(page: Page) -> tuple[str, ...]:
@@ -247,8 +284,23 @@ def syntax(page: Page, code: Code) -> ast.Module:
 
 
 def main_function(page: Page, code: Code) -> ast.FunctionDef:
-    """The last in the block. Any others are its helpers."""
-    functions = [node for node in syntax(page, code).body if isinstance(node, ast.FunctionDef)]
+    return main_in(page, syntax(page, code))
+
+
+def main_in(page: Page, tree: ast.Module) -> ast.FunctionDef:
+    """The last of those that take the most of the table's arrays. Any others are its helpers."""
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     if not functions:
-        raise page.error(code.line, "The formula must be a function, such as `def my_cell(x, h_prev, ...):`.")
-    return functions[-1]
+        line = page.formula.line if page.formula else None
+        raise page.error(line, "The formula must be a function, such as `def my_cell(x, h_prev, ...):`.")
+    listed = {each.name for each in page.operands}
+    return max(reversed(functions), key=lambda each: len(listed.intersection(arrays_taken(page, each))))
+
+
+def arrays_taken(page: Page, function: ast.FunctionDef) -> list[str]:
+    """Its last parameters are constants, such as `dt=0.1`, if they have defaults and are not in the table."""
+    names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    required = len(names) - len(function.args.defaults)
+    while len(names) > required and all(each.name != names[-1] for each in page.operands):
+        names.pop()
+    return names

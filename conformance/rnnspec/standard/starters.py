@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+from rnnspec.standard.pages import own
 from rnnspec.standard.variants import variant
 
 
@@ -17,7 +18,10 @@ def starter(name: str, cell: str | None = None, body: str = "raise NotImplemente
         # The short form of a layer has one direction.
         return f"{array}: ({', '.join(axis.removeprefix('R') for axis in chosen.operand(array).shape)})"
 
-    summary = chosen.page.summary.replace("\\", "\\\\").replace('"', "'")  # It must not end the docstring.
+    summary = chosen.page.summary
+    if chosen.cell.page in own():
+        summary = summary.replace("plain, GRU or LSTM", chosen.cell.name)
+    summary = summary.replace("\\", "\\\\").replace('"', "'")  # It must not end the docstring.
     lines = [summary, "", *map(shaped, signature.parameters), "", "Returns:"]
     lines += [f"    {shaped(result)}" for result in signature.results]
     docstring = "\n".join(f"    {line}".rstrip() for line in lines).lstrip()

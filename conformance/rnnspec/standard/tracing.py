@@ -1,5 +1,7 @@
 """Runs a page's Python on symbols, which makes a formula of it."""
 
+import __future__
+
 import ast
 import traceback
 from collections.abc import Callable, Iterator
@@ -16,29 +18,48 @@ from rnnspec.standard import pages
 from rnnspec.standard.pages import Code, Mistake, Page
 
 NAMING = "__naming__"
-OFFERED = ", ".join(function.__name__ for function in FUNCTIONS)
+PRINTED = 5e-9
+"""Published values have 8 decimals."""
+OFFERED = "+ - * @ .T and tanh, sigmoid, relu, softplus, exp, clamp, split and join, which need no import"
+UNEVALUATED_ANNOTATIONS = __future__.annotations.compiler_flag
 
 
 def _bound(statement: ast.AST) -> set[str]:
     """The names that a statement gives values to, or `return`."""
     if isinstance(statement, ast.Return):
         return {"return"}
-    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    targets: list[ast.expr] = statement.targets if isinstance(statement, ast.Assign) else []
+    if isinstance(statement, ast.AnnAssign | ast.AugAssign):
+        targets = [statement.target]
     return {node.id for each in targets for node in ast.walk(each) if isinstance(node, ast.Name)} - {"_"}
 
 
-class _Mistaken(ast.NodeTransformer):
-    """Puts each of a mistake's lines in the place of those that bind the same names."""
+def _replaced(line: ast.stmt, tree: ast.Module, function: ast.FunctionDef) -> list[ast.AST]:
+    """The statements that a mistake's line stands for: the function's own, or failing that a helper's."""
+    for scope in (function, tree):
+        if found := [node for node in ast.walk(scope) if _bound(line) & _bound(node)]:
+            found = [node for node in found if _bound(node) == _bound(line)] or found
+            # Of statements that follow one another it is the last. Branches each have their own.
+            return found[-1:] if all(node in function.body for node in found) else found
+    return []
 
-    def __init__(self, lines: list[ast.stmt]) -> None:
-        self.lines, self.unused = lines, set(lines)
+
+class _Mistaken(ast.NodeTransformer):
+    def __init__(self, lines: dict[ast.AST, list[ast.stmt]]) -> None:
+        self.lines = lines
 
     def visit(self, node: ast.AST) -> Any:
-        for line in self.lines:
-            if _bound(line) & _bound(node):
-                self.unused.discard(line)
-                return line
-        return self.generic_visit(node)
+        return self.lines.get(node) or self.generic_visit(node)
+
+
+def _with_mistake(page: Page, tree: ast.Module, mistake: Mistake) -> Any:
+    function, lines = pages.main_in(page, tree), dict[ast.AST, list[ast.stmt]]()
+    for line in pages.syntax(page, mistake.code).body:
+        if not (statements := _replaced(line, tree, function)):
+            raise page.error(line.lineno, "A near miss must assign to one of the formula's names, or return.")
+        for statement in statements:
+            lines.setdefault(statement, []).append(line)
+    return _Mistaken(lines).visit(tree)
 
 
 class _Naming(ast.NodeTransformer):
@@ -51,15 +72,16 @@ class _Naming(ast.NodeTransformer):
 
 
 @contextmanager
-def _blaming(page: Page, code: Code) -> Iterator[None]:
+def _blaming(page: Page, code: Code, offer: str = "") -> Iterator[None]:
     """Turns an exception in a page's code into an error with its line."""
     try:
         yield
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == page.file]
-        is_unknown = isinstance(error, NameError | AttributeError) or "Expression" in str(error)
-        hint = f" A formula can use + - * @ .T and {OFFERED}." if is_unknown else ""
+        is_unknown = isinstance(error, NameError | AttributeError | TypeError)
+        hint = offer if is_unknown else ""
         problem = str(error).replace("'Expression' object", "An array").replace("'Expression'", "array")
+        problem = problem.replace("not Expression", "not a formula's array").rstrip(".")
         raise page.error(lines[-1] if lines else code.line, f"{type(error).__name__}: {problem}.{hint}") from None
 
 
@@ -69,10 +91,7 @@ def trace(page: Page, mistake: Mistake | None = None, **options: Any) -> Formula
     assert page.formula
     tree, function = pages.syntax(page, page.formula), pages.main_function(page, page.formula)
     if mistake:
-        mistaken = _Mistaken(pages.syntax(page, mistake.code).body)
-        tree = mistaken.visit(tree)
-        for line in mistaken.unused:
-            raise page.error(line.lineno, "A near miss must assign to one of the formula's names, or return.")
+        tree = _with_mistake(page, tree, mistake)
     names: dict[Expression, str] = {}
 
     def naming(result: Any, variables: dict[str, Any]) -> Any:
@@ -81,9 +100,9 @@ def trace(page: Page, mistake: Mistake | None = None, **options: Any) -> Formula
         return result
 
     namespace: dict[str, Any] = {PAGE: page.name, NAMING: naming, **{each.__name__: each for each in FUNCTIONS}}
-    with _blaming(page, page.formula):
-        exec(compile(_Naming().visit(tree), page.file, "exec"), namespace)
-        returned = namespace[function.name](*(array(each.arg) for each in function.args.args), **options)
+    with _blaming(page, page.formula, f" A formula can use {OFFERED}."):
+        exec(compile(_Naming().visit(tree), page.file, "exec", UNEVALUATED_ANNOTATIONS), namespace)
+        returned = namespace[function.name](*map(array, pages.arrays_taken(page, function)), **options)
     results = tuple(returned) if isinstance(returned, tuple | list) else (returned,)
     if not all(isinstance(result, Expression) for result in results):
         raise page.error(function.end_lineno, "The formula must return its outputs.")

@@ -1,10 +1,16 @@
 """Backward passes of gated cells are recognised, and code on tensors is judged through autograd."""
 
+import linecache
+
 import pytest
 import torch
 from torch import nn
 
 import rnnspec
+from rnnspec.judging.settings import Settings
+from rnnspec.loading.heartbeat import Heartbeat
+from rnnspec.recognition import Candidate, recognise
+from rnnspec.recognition.candidates import Fit, fit_of, near_misses_of
 from test_recognition import HEAD, results
 
 CS231N = """
@@ -244,3 +250,80 @@ def test_a_module_with_a_readout_is_differentiated_through_its_final_states():
 
     (result,) = rnnspec.check(Code, profile="quick").results
     assert (result.verdict, "gradients" in result.uncovered) == ("pass", False)
+
+
+STEP_IN_TORCH_ORDER = """
+def lstm_step_forward(x, h, c, Wx, Wh, b):
+    i, f, g, o = np.split(x @ Wx + h @ Wh + b, 4, 1)
+    i, f, g, o = sigmoid(i), sigmoid(f), np.tanh(g), sigmoid(o)
+    new = f * c + i * g
+    return o * np.tanh(new), new, (x, h, c, Wx, Wh, i, f, g, o, np.tanh(new))
+def lstm_step_backward(dnext_h, dnext_c, cache):
+    x, h, c, Wx, Wh, i, f, g, o, t = cache
+    dc = dnext_c + dnext_h * o * (1 - t * t)
+    di, df = dc * g * i * (1 - i), dc * c * f * (1 - f)
+    dg, do = dc * i * (1 - g * g), dnext_h * t * o * (1 - o)
+    d = np.hstack([di, df, dg, do])
+    return d @ Wx.T, d @ Wh.T, dc * f, x.T @ d, h.T @ d, d.sum(0)
+"""
+COURSERA_WITH_INPUT_FIRST = """
+def lstm_cell_forward(x, h, c_prev, p):
+    both = np.vstack([x, h])
+    f, i = sigmoid(p["Wf"] @ both + p["bf"]), sigmoid(p["Wi"] @ both + p["bi"])
+    g, o = np.tanh(p["Wc"] @ both + p["bc"]), sigmoid(p["Wo"] @ both + p["bo"])
+    c = f * c_prev + i * g
+    return o * np.tanh(c), c, (np.tanh(c), both, c_prev, f, i, g, o, p)
+""" + COURSERA[COURSERA.index("def lstm_cell_backward") : COURSERA.index("def lstm_forward")].replace(
+    'back[len(t):], "da_prev": back[:len(t)]', 'back[:-len(t)], "da_prev": back[-len(t):]'
+)
+GRU_WITH_CANDIDATE_APART = """
+def gru_step_forward(x, h, Wx, Wh, b, Wx2, Wh2, b2):
+    r, z = np.split(sigmoid(x @ Wx + h @ Wh + b), 2, 1)
+    n = np.tanh(x @ Wx2 + (r * h) @ Wh2 + b2)
+    return (1 - z) * h + z * n, (x, h, Wx, Wh, Wx2, Wh2, r, z, n)
+def gru_step_backward(dh, cache):
+    x, h, Wx, Wh, Wx2, Wh2, r, z, n = cache
+    dn = dh * z * (1 - n * n)
+    inner = dn @ Wh2.T
+    d = np.hstack([inner * h * r * (1 - r), dh * (n - h) * z * (1 - z)])
+    dx, dh = d @ Wx.T + dn @ Wx2.T, dh * (1 - z) + inner * r + d @ Wh.T
+    return dx, dh, x.T @ d, h.T @ d, d.sum(0), x.T @ dn, (r * h).T @ dn, dn.sum(0)
+"""
+
+
+def recognised(code, symbol):
+    """The subject, without the cost of judging it."""
+    namespace = {"__name__": "submission"}
+    linecache.cache["submission.py"] = (0, None, (HEAD + code).splitlines(keepends=True), "submission.py")
+    exec(compile(HEAD + code, "submission.py", "exec"), namespace)
+    (subject,) = recognise(Candidate(symbol, namespace[symbol], Settings(), Heartbeat(), namespace.get), named=False)
+    return subject
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("code", "symbol"),
+    [
+        (STEP_IN_TORCH_ORDER, "lstm_step_backward"),
+        (STEP_IN_TORCH_ORDER.replace("lstm_step_forward", "lstm_cell"), "lstm_step_backward"),
+        (COURSERA_WITH_INPUT_FIRST, "lstm_cell_backward"),
+        (GRU_WITH_CANDIDATE_APART, "gru_step_backward"),
+        (GRU_WITH_CANDIDATE_APART.replace("Wh, b, Wx2, Wh2, b2", "Wx2, Wh, Wh2, b, b2"), "gru_step_backward"),
+    ],
+    ids=["other gate order", "cell for step", "input first", "candidate last", "candidate after each"],
+)
+def test_a_backward_pass_takes_its_layout_from_its_forward_function(code, symbol):
+    assert fit_of(recognised(code, symbol)) == Fit.RIGHT
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_gradients_joined_in_the_course_s_order_are_wrong_beside_a_forward_function_with_another():
+    subject = recognised(STEP_IN_TORCH_ORDER.replace("dg, do])", "do, dg])"), "lstm_step_backward")
+    assert "joined in the order i, f, o, g; it should be i, f, g, o" in next(near_misses_of(subject)).cause
+
+
+def test_a_global_array_on_the_failing_line_is_named():
+    code = "W = np.ones((3, 20))\n" + CS231N.partition("def lstm_forward")[0].replace("d @ Wx.T", "d @ W.T")
+    result = results(code)["lstm_step_backward"]
+    assert result.verdict == "fail"
+    assert "`W` (3, 20)" in result.observed[0]

@@ -200,7 +200,9 @@ def alternatives(binding: Binding) -> Iterator[Binding]:
 def forward_names(symbol: str) -> list[str]:
     """What the forward function of a backward pass may be called, the likeliest first."""
     forward, fwd, bare = (GRADIENTS_WORD.sub(word, symbol) for word in ("forward", "fwd", ""))
-    return [forward, fwd, bare.replace("__", "_").strip("_")] if forward != symbol else []
+    names = [forward, fwd, bare.replace("__", "_").strip("_")] if forward != symbol else []
+    synonyms = [name.replace(*words) for name in names for words in (("step", "cell"), ("cell", "step"))]
+    return list(dict.fromkeys([*names, *synonyms]))
 
 
 def _for_the_cell_in(symbol: str) -> list[Row]:

@@ -1,10 +1,13 @@
 """What can be said about a failure short of its cause."""
 
+import dis
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from rnnspec.calling.containers import is_tensor
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
 from rnnspec.diagnosis.evidence import fresh, gather, outside
@@ -46,7 +49,24 @@ def region(trial: Trial, maker: CaseMaker, shrunk: Case) -> Region | None:
     return None
 
 
+def _global_arrays(error: BaseException) -> dict[str, tuple[int, ...]]:
+    """The shapes of those that the failing lines read. In a notebook, an earlier demo may have left them behind."""
+    found = {}
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").partition(".")[0] in ("rnnspec", "numpy", "torch"):
+            continue
+        for each in dis.get_instructions(frame.f_code):
+            if each.opname == "LOAD_GLOBAL" and each.positions and each.positions.lineno == line:
+                value = frame.f_globals.get(each.argval)
+                if value is not None and (isinstance(value, np.ndarray) or is_tensor(value)) and value.shape:
+                    found[each.argval] = tuple(value.shape)
+    return found
+
+
 def clues(trial: Trial, maker: CaseMaker, original: Broken, shrunk: Broken) -> Iterator[str]:
+    if shrunk.error and (arrays := _global_arrays(shrunk.error)):
+        listed = ", ".join(f"`{name}` {shape}" for name, shape in arrays.items())
+        yield f"The failing line reads global arrays, which do not come from its arguments: {listed}."
     raises = original.kind == "raise" and trial.attempt(fresh(maker, shrunk.case, UNEQUAL))
     if raises and not trial.attempt(fresh(maker, shrunk.case, dict.fromkeys(UNEQUAL, 3))):
         yield "It is right when all sizes are equal, and raises when they differ."

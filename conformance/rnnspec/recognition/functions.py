@@ -76,7 +76,19 @@ def _has_its_forward(candidate: Candidate, binding: Binding) -> bool:
     forward = _forward(candidate, binding.variant, binding.cell)
     if not forward:
         return False
-    return forward.binding.family is binding.family or fit_of(under_convention(candidate, binding)) >= Fit.FITS
+    if forward.binding.family is binding.family:
+        return True
+    if not gradients.is_laid_out_like(binding, forward) and _follows(candidate, forward):
+        return False
+    return fit_of(under_convention(candidate, binding)) >= Fit.FITS
+
+
+def _follows(candidate: Candidate, forward: PythonSubject) -> bool:
+    try:
+        gradients.probe(candidate, forward)
+    except Unrecognised:
+        return False
+    return True
 
 
 def _under_another_name(candidate: Candidate, subject: Subject) -> Subject:

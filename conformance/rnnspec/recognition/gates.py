@@ -47,6 +47,19 @@ def _packed_pair(slot: Slot, left: dict[str, Slot], cell: str) -> Iterator[Group
                 yield {"".join(gates): slot, candidate: each}
 
 
+def paired_by_position(slots: list[Slot]) -> Iterator[list[Slot]]:
+    """`slots` as a GRU's that packs its two gates, and takes its candidate apart. A parameter has no shape to tell."""
+    *gates, candidate = GATE_SPELLINGS["gru"]
+    matrices, biases = ([slot for slot in slots if slot.kind == kind] for kind in ("matrix", "bias"))
+    if len(matrices) not in (2, 4) or len(biases) not in (0, 2, 4) or any(slot.shape for slot in slots):
+        return
+    rest = [slot for slot in slots if slot.kind not in ("matrix", "bias")]
+    halves = [pair for same in (matrices, biases) for pair in zip(same, same[len(same) // 2 :])]
+    neighbours = [pair for same in (matrices, biases) for pair in zip(same[::2], same[1::2])]
+    for pairs in [halves] if halves == neighbours else [halves, neighbours]:
+        yield [*rest, *(replace(both, gates={"".join(gates): both, candidate: one}) for both, one in pairs)]
+
+
 def gated(slots: list[Slot], cell: str) -> list[Slot] | None:
     """`slots`, with each set that makes up one array made one; None if there is no such set."""
     left, groups = {slot.name: slot for slot in slots}, []

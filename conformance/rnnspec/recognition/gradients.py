@@ -207,6 +207,15 @@ def following(binding: Binding, forward: PythonSubject) -> Binding:
     return replace(binding, options={**like.options, **conventions}, container=like.container, dtype=like.dtype)
 
 
+def is_laid_out_like(binding: Binding, forward: PythonSubject) -> bool:
+    """It has each weight's gradient as the forward function takes that weight. Shapes do not show the gates' order."""
+    weights = set(map(gradient_of, forward.variant.named("weights", "recurrent")))
+    taken = {
+        leaf.gradient for own, whole in forward.binding.entries() for _, leaf in whole.leaves(Place(own)) if leaf.arrays
+    }
+    return all(layout in taken for layout in binding.outputs.values() if weights & set(layout.arrays))
+
+
 def probe(candidate: Candidate, forward: PythonSubject) -> PythonSubject:
     """A forward function that takes vectors often takes columns too, and its backward pass only those."""
     try:

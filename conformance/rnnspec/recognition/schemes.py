@@ -26,7 +26,7 @@ from rnnspec.calling.layouts import (
     TupleOf,
     dict_of,
 )
-from rnnspec.recognition.gates import gated
+from rnnspec.recognition.gates import gated, paired_by_position
 from rnnspec.recognition.slots import Holder, Slot, Where
 from rnnspec.standard.case import SIZES, shape_of
 from rnnspec.standard.catalogue import cells
@@ -273,11 +273,19 @@ def _bound(base: Binding, scheme: Scheme, filled: list[tuple[Slot, Layout]]) -> 
 
 def bindings(base: Binding, slots: list[Slot], only: str | None) -> Iterator[Binding]:
     """`base` holds what is settled: the method, the sizes to pass, and every parameter's place in the order."""
-    evident_cell, chosen = None, slots
     for cell in GATE_SPELLINGS:
         if grouped := gated(slots, cell):
-            evident_cell, chosen = cell, grouped
-            break
+            yield from _bindings(base, slots, only, grouped, cell)
+            return
+    yield from _bindings(base, slots, only, slots, None)
+    for grouped in paired_by_position(slots):
+        yield from _bindings(base, slots, only, grouped, "gru")
+
+
+def _bindings(
+    base: Binding, slots: list[Slot], only: str | None, chosen: list[Slot], evident_cell: str | None
+) -> Iterator[Binding]:
+    """`chosen` is `slots`, with those that make up one array of `evident_cell` made one."""
     required = {at for at, slot in enumerate(chosen) if slot.required}
     for scheme in _schemes(tuple(cells().values())):
         is_wanted = only in (None, scheme.spec.name) and evident_cell in (None, scheme.spec.cell.name)

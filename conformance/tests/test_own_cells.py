@@ -213,6 +213,7 @@ def test_a_page_that_is_edited_is_read_again(tmp_path):
         ("(x, h_prev, weight, bias)", "(h_prev, x, weight, bias)", "but the table lists"),
         ("h = z * h_prev +", "q = z * h_prev +", "A near miss must assign"),
         ("sigmoid(a_z)", "sigmoid(a_z) * (a_z != 0)", "cannot compare arrays"),
+        ("sigmoid(a_z)", "a_z if a_z == 0 else sigmoid(a_z)", "cannot compare arrays"),
         ("sigmoid(a_z)", "clamp(a_z, 1, 0)", "the lower limit first"),
         ("sigmoid(a_z)", "__import__('numpy').sin(a_z)", "cannot call NumPy's sin"),
         ("split(x @", "__import__('numpy').split(x @", "only along the last axis"),
@@ -313,3 +314,39 @@ def test_a_file_that_is_no_page_is_refused(workspace, refusal, content, said):
 def test_the_example_passes_once_it_is_mended(workspace):
     mended = PEEPHOLE.with_name("peephole.py").read_text().replace("p_o * c_prev", "p_o * c")
     assert workspace.write({"peephole.py": mended}).check("peephole.py", "--spec", str(PEEPHOLE)).status == 0
+
+
+JOINED = """
+```python
+def joined_cell(x, h_prev, W, U):
+    z = sigmoid(join(x, h_prev) @ W.T)
+    a, b = split(h_prev @ U.T, 2)
+    return z * relu(a) + (1 - z) * b
+```
+
+| Array | Shape | Role |
+|---|---|---|
+| x | (N, D) | input |
+| h_prev | (N, H) | state |
+| W | (H, D+H) | weights |
+| U | (2H, H) | recurrent |
+| h | (N, H) | output |
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("join", "The parts of `join(x, h_prev)` are joined in the opposite order."),
+        ("activation", "The activation in `relu(a)` is tanh."),
+        ("transposed", "`U` is transposed."),
+    ],
+)
+def test_causes_come_from_the_formula_of_a_page_that_lists_no_gates(tmp_path, fault, cause):
+    def joined_cell(x, h_prev, W, U):
+        z = sigmoid(np.hstack([h_prev, x] if fault == "join" else [x, h_prev]) @ W.T)
+        a, b = (h_prev @ (each if fault == "transposed" else each.T) for each in np.split(U, 2))
+        return z * (np.tanh(a) if fault == "activation" else np.maximum(a, 0)) + (1 - z) * b
+
+    (tmp_path / "cell.md").write_text(JOINED)
+    assert only(joined_cell, tmp_path / "cell.md").diagnosis == cause

@@ -141,8 +141,6 @@ def array(name: str) -> Expression:
 def _operand(value: Expression | float) -> Expression:
     if isinstance(value, Expression):
         return value
-    if isinstance(value, bool):  # As `a != 0` is.
-        raise TypeError("a formula cannot compare arrays, or compute with True and False")
     if not isinstance(value, NUMBERS):
         raise TypeError(f"a formula holds only its own arrays and numbers, not a {type(value).__name__}")
     return Expression(NUMBER, constants=(float(value),))

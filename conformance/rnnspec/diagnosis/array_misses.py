@@ -63,17 +63,18 @@ def _blocks(values: Array, gates: int) -> Array:
     return values.reshape(len(values), gates, -1, *values.shape[2:])
 
 
-def of_matrices(cell: Cell, case: Case) -> Iterator[NearMiss]:
-    gates = len(cell.gates)
+def _each_square_transposed(matrices: Array) -> Array:
+    return blocks_transposed(matrices, max(matrices.shape[-2] // matrices.shape[-1], 1))
+
+
+def of_matrices(case: Case) -> Iterator[NearMiss]:
     names = [each.name for each in case.operands if each.role in ("weights", "recurrent", "readout") and each.shape[1:]]
     for name in names:
-        yield NearMiss(
-            f"`{name}` is transposed.", tags=ORIENTATION, before=_moved([name], partial(blocks_transposed, count=gates))
-        )
+        yield NearMiss(f"`{name}` is transposed.", tags=ORIENTATION, before=_moved([name], _each_square_transposed))
     yield NearMiss(
         "Both weight matrices are transposed.",
         tags=ORIENTATION,
-        before=_moved(case.named("weights", "recurrent"), partial(blocks_transposed, count=gates)),
+        before=_moved(case.named("weights", "recurrent"), _each_square_transposed),
     )
     for name in names:
         for move in RESHAPES:

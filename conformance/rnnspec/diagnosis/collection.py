@@ -35,7 +35,7 @@ def near_misses(variant: Variant, case: Case, base: Options, gate_order: str | N
         yield from wiring_misses.forward(cell) if variant.is_layer else ()
         yield from array_misses.of_gates(cell, case, order)
         yield from formula_misses.of_cell(cell, case.options)
-        yield from array_misses.of_matrices(cell, case)
+        yield from array_misses.of_matrices(case)
         yield from array_misses.of_steps(case)
     yield from result_misses.of_results(variant, case)
     yield from array_misses.of_operands(case)

@@ -201,6 +201,16 @@ class _Editor:
             cause = "The activations of the gates and the candidate are exchanged: tanh and the sigmoid change places."
             yield self.miss(cause, {site: other[KINDS[site.operation]] for site in inner}, tags=ACTIVATION)
 
+    def of_other_activation(self, site: Expression) -> Iterator[NearMiss]:
+        others: dict[str, Change] = {"tanh": tanh, "a sigmoid": sigmoid, "ReLU": relu, "missing": lambda z: z}
+        for name, other in others.items():
+            cause = f"The activation in `{self.formula.definition(site)}` is {name}."
+            yield self.miss(cause, {site: _around(other)}, tags=ACTIVATION)
+
+    def of_join(self, site: Expression) -> Iterator[NearMiss]:
+        cause = f"The parts of `{self.formula.definition(site)}` are joined in the opposite order."
+        yield self.miss(cause, {site: lambda joined: joined.of(*joined.operands[::-1])}, tags=(Tag.ORIENTATION,))
+
     def of_rounding(self, site: Expression) -> Iterator[NearMiss]:
         def miss(cause: str, change: Change, rule: str = "formula") -> NearMiss:
             return self.miss(cause, {site: _around(change)}, rule, (Tag.OF_THE_RESULT,))
@@ -258,6 +268,8 @@ def of_cell(cell: Cell, options: Options) -> Iterator[NearMiss]:
     yield from editor.of_only_activation(sites[0]) if len(sites) == 1 else editor.of_all_activations(sites)
     makers = {
         MULTIPLY: editor.of_scaling,
+        **dict.fromkeys((functions.RELU, functions.SOFTPLUS, functions.EXP), editor.of_other_activation),
+        functions.JOIN: editor.of_join,
         functions.ROUNDED: editor.of_rounding,
         functions.LOG_SOFTMAX: editor.of_softmax,
     }

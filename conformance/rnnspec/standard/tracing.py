@@ -17,7 +17,7 @@ from rnnspec.arithmetic.precisions import Array
 from rnnspec.standard import pages
 from rnnspec.standard.pages import Code, Mistake, Page
 
-NAMING = "__naming__"
+NAMING, COMPARED = "__naming__", "__compared__"
 PRINTED = 5e-9
 """Published values have 8 decimals."""
 OFFERED = "+ - * @ .T and tanh, sigmoid, relu, softplus, exp, clamp, split and join, which need no import"
@@ -62,10 +62,26 @@ def _with_mistake(page: Page, tree: ast.Module, mistake: Mistake) -> Any:
     return _Mistaken(lines).visit(tree)
 
 
-class _Naming(ast.NodeTransformer):
-    """Has each `return` tell what the function's variables are called."""
+def _compared(value: Any) -> Any:
+    if isinstance(value, Expression):
+        raise TypeError("a formula cannot compare arrays")
+    return value
+
+
+class _Watching(ast.NodeTransformer):
+    """Has each `return` tell what the function's variables are called, and each comparison what it compares."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.Compare:
+        sides: list[ast.expr] = [
+            ast.copy_location(ast.Call(ast.Name(COMPARED, ast.Load()), [side], []), node)
+            for side in (node.left, *node.comparators)
+        ]
+        is_about_values = not isinstance(node.ops[0], ast.Is | ast.IsNot)
+        watched = ast.copy_location(ast.Compare(sides[0], node.ops, sides[1:]), node)
+        return ast.fix_missing_locations(watched) if is_about_values else node
 
     def visit_Return(self, node: ast.Return) -> ast.Return:
+        self.generic_visit(node)
         variables = ast.Call(ast.Name("locals", ast.Load()), [], [])
         told = ast.Call(ast.Name(NAMING, ast.Load()), [node.value or ast.Constant(None), variables], [])
         return ast.fix_missing_locations(ast.copy_location(ast.Return(ast.copy_location(told, node)), node))
@@ -99,9 +115,10 @@ def trace(page: Page, mistake: Mistake | None = None, **options: Any) -> Formula
         names.update({value: name for value, name in named.items() if value.operation is not ARRAY and name != "_"})
         return result
 
-    namespace: dict[str, Any] = {PAGE: page.name, NAMING: naming, **{each.__name__: each for each in FUNCTIONS}}
+    namespace: dict[str, Any] = {PAGE: page.name, NAMING: naming, COMPARED: _compared}
+    namespace |= {each.__name__: each for each in FUNCTIONS}
     with _blaming(page, page.formula, f" A formula can use {OFFERED}."):
-        exec(compile(_Naming().visit(tree), page.file, "exec", UNEVALUATED_ANNOTATIONS), namespace)
+        exec(compile(_Watching().visit(tree), page.file, "exec", UNEVALUATED_ANNOTATIONS), namespace)
         returned = namespace[function.name](*map(array, pages.arrays_taken(page, function)), **options)
     results = tuple(returned) if isinstance(returned, tuple | list) else (returned,)
     if not all(isinstance(result, Expression) for result in results):

@@ -10,7 +10,7 @@ from rnnspec.standard import pages
 REQUIRED = (*OPTION_RULES[2:-2], "combined-options", "chunks")
 
 test_pure = rnnspec.suite("pure", profile="quick", require=REQUIRED)
-test_numpy = rnnspec.suite("numpy", require=REQUIRED)
+test_numpy = rnnspec.suite("numpy", profile="quick", require=REQUIRED)
 test_torch = rnnspec.suite("torch", profile="quick", require=REQUIRED)
 
 

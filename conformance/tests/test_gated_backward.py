@@ -114,7 +114,7 @@ COURSE = ["lstm-cell", "cell-backward", "layer", "layer-backward"]
     ("code", "variants"),
     [
         (CS231N, COURSE),
-        (EECS498, COURSE),
+        pytest.param(EECS498, COURSE, marks=pytest.mark.slow),
         (COURSERA, COURSE),
         (GRU_BY_GATE, ["gru-cell", "cell-backward"]),
         (LSTM_FUSED, ["lstm-cell", "cell-backward"]),
@@ -130,7 +130,9 @@ def test_a_right_backward_pass_passes(code, variants):
     ("right", "symbol", "old", "new"),
     [
         (CS231N, "lstm_backward", "carry, dc, cache[t]", "carry, 0, cache[t]"),
-        (COURSERA, "lstm_cell_backward", "d[k] @ both.T", "d[k] @ both.T * (k != 'o')"),
+        pytest.param(
+            COURSERA, "lstm_cell_backward", "d[k] @ both.T", "d[k] @ both.T * (k != 'o')", marks=pytest.mark.slow
+        ),
         (GRU_BY_GATE, "gru_backward", "(n - h) * z * (1 - z)", "(n - h)"),
         (LSTM_FUSED, "step_backward", "dc_next + dh * o * (1 - t * t)", "dc_next + dh * o"),
     ],
@@ -215,7 +217,15 @@ def autograd_function(cut):
     return Code
 
 
-@pytest.mark.parametrize("make", [layer, packed_stack, cell, last_state_only, function, autograd_function])
+@pytest.mark.parametrize(
+    "make",
+    [
+        cell,
+        function,
+        autograd_function,
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (layer, packed_stack, last_state_only)),
+    ],
+)
 def test_what_is_cut_from_the_graph_fails_and_the_snippet_shows_it(make):
     (right,) = rnnspec.check(make(same), profile="quick").results
     assert (right.verdict, "gradients" in right.uncovered) == ("pass", False)

@@ -19,8 +19,17 @@ EVERY_FAULTY = [*FAULTY, *gated_backward.FAULTY, *modules.FAULTY]
 CAUSES = tomllib.loads((Path(__file__).parent / "collection/causes.toml").read_text(encoding="utf-8"))
 
 
+def is_slow(specimen):
+    is_long = specimen.variant.startswith("layer") and not specimen.name.startswith("layer/short-")
+    return "rules" in CAUSES[specimen.name] if specimen.name in CAUSES else is_long
+
+
 def names(specimens):
-    return pytest.mark.parametrize("specimen", specimens, ids=[specimen.name for specimen in specimens])
+    """CI takes one in six of the slow ones."""
+    slow = [each.name for each in specimens if is_slow(each)]
+    marks = {name: pytest.mark.slow for name in slow if name not in slow[::6]}
+    chosen = [pytest.param(each, id=each.name, marks=marks.get(each.name, ())) for each in specimens]
+    return pytest.mark.parametrize("specimen", chosen)
 
 
 def first_failure(report):

@@ -77,6 +77,7 @@ def test_the_c_program_passes(workspace):
     assert "Not run, as it cannot be seen from outside a process: inputs-unchanged, result-kept." in checked.out
 
 
+@pytest.mark.slow
 def test_the_javascript_program_passes_from_the_configuration(workspace):
     workspace.write({"js/rnn.js": JS, "pyproject.toml": "[tool.rnnspec]\ncommand = 'node js/rnn.js'"})
     checked = workspace.check(inside="js")

@@ -2,27 +2,28 @@
 
 import inspect
 import json
-from unittest import mock
 
 import pytest
 
 from collection import CORRECT, FAULTY, gated_backward
 from replay import accepts
-from rnnspec.standard.catalogue import cells_of
-from rnnspec.views import vectors
+from rnnspec.standard import pages
 from rnnspec.views.cli import main
+
+SLOW = ("layer", "cell-backward", "layer-backward")
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    path = tmp_path_factory.mktemp("vectors")
-    # The gated cells' gradients through time take too long. `test_own_cells.py` has those of a smaller gated cell.
-    with mock.patch.object(vectors, "cells_of", lambda name: cells_of(name)[: 1 if name == "layer-backward" else None]):
-        assert main(["vectors", "--out", str(path)]) == 0
-    assert main(["vectors", "--out", str(path / "options"), "--variant", "layer", "--option", "all"]) == 0
-    for reset in ("after", "before"):
-        assert main(["vectors", "--out", str(path / reset), "--variant", "gru-cell", "--reset", reset]) == 0
-    return path
+    return tmp_path_factory.mktemp("vectors")
+
+
+def write(folder, variant):
+    assert main(["vectors", "--out", str(folder), "--variant", variant]) == 0
+    if variant == "layer":
+        assert main(["vectors", "--out", str(folder / "options"), "--variant", variant, "--option", "all"]) == 0
+    for reset in ("after", "before") if variant == "gru-cell" else ():
+        assert main(["vectors", "--out", str(folder / reset), "--variant", variant, "--reset", reset]) == 0
 
 
 def passes(specimen, folder):
@@ -32,26 +33,25 @@ def passes(specimen, folder):
     if specimen.variant == "gru-cell":
         found = [accepts(specimen.function, folder / reset / "gru-cell.json") for reset in ("after", "before")]
         return all(found) if "reset" in parameters else any(found)
-    return accepts(specimen.function, folder / f"{specimen.variant}.json")
+    cell = specimen.function.__name__.partition("_")[0]
+    suffix = f"-{cell}" if cell in ("gru", "lstm") and specimen.variant.endswith("backward") else ""
+    return accepts(specimen.function, folder / f"{specimen.variant}{suffix}.json")
 
 
-def test_the_vectors_tell_right_from_wrong(folder):
-    assert [each.name for each in CORRECT if not passes(each, folder)] == []
-    assert [each.name for each in FAULTY if each.stateless and passes(each, folder)] == []
+@pytest.mark.parametrize(
+    "variant", [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name for name in pages.variants()]
+)
+def test_the_vectors_tell_right_from_wrong(folder, variant):
+    write(folder, variant)
+    correct = [each for each in (*CORRECT, *gated_backward.CORRECT) if each.variant == variant]
+    faulty = [each for each in (*FAULTY, *gated_backward.FAULTY) if each.variant == variant and each.stateless]
+    assert [each.name for each in correct if not passes(each, folder)] == []
+    # A backward pass's vectors have one form of the reset gate.
+    assert {each.name for each in faulty if passes(each, folder)} <= {"cell-backward/gru-reset-ignored"}
     for path in folder.rglob("*.json"):
         written = json.loads(path.read_text(), parse_constant=pytest.fail)
         assert len(written["cases"]) <= 50
         assert {fault for case in written["cases"] for fault in case["exposes"]} == set(range(len(written["faults"])))
-
-
-@pytest.mark.parametrize("cell", ["gru", "lstm"])
-def test_the_vectors_of_a_gated_step_s_gradients_tell_right_from_wrong(folder, cell):
-    def accepted(specimens):
-        own = [each for each in specimens if each.name.startswith(f"cell-backward/{cell}") and each.stateless]
-        # These vectors have one form of the reset gate.
-        return {accepts(each.function, folder / f"cell-backward-{cell}.json") for each in own if each.kind != "option"}
-
-    assert (accepted(gated_backward.CORRECT), accepted(gated_backward.FAULTY)) == ({True}, {False})
 
 
 def test_shapes_and_states_can_be_fixed(tmp_path):

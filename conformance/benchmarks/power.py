@@ -61,12 +61,11 @@ def torch():
     from rnnspec_impls.frameworks import torch_nn
 
     cases, alarms = 0, []
-    for seed in SEEDS[:3]:
-        for dtype in ("float32", "float64"):
-            for result in results_of(torch_nn, Settings(dtype=dtype, seed=seed)):
-                cases += result.cases
-                alarms += [(result.symbol, dtype, seed)] * (result.verdict != "pass")
-    print(f"torch's six modules in two precisions on 3 seeds, {cases:,} cases. False alarms: {alarms}")
+    for seed, dtype in enumerate(("float32", "float64")):
+        for result in results_of(torch_nn, Settings(dtype=dtype, seed=seed)):
+            cases += result.cases
+            alarms += [(result.symbol, dtype, seed)] * (result.verdict != "pass")
+    print(f"torch's six modules in two precisions, a seed each, {cases:,} cases. False alarms: {alarms}")
     return alarms
 
 

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 PUBLISHED = json.loads((ROOT / "docs" / "matrix.json").read_text())["frameworks"]
 
 
+@pytest.mark.slow
 def test_torch_s_modules_pass_with_every_option_that_they_have():
     options = [
         "bidirectional",

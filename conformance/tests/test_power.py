@@ -61,7 +61,13 @@ def test_two_faults_give_both_causes_or_neither(specimen):
     assert diagnosis is None or diagnosis.count(". ") >= 1
 
 
-@pytest.mark.parametrize("order", [*list(permutations("ifgo"))[1:], *list(permutations("rzn"))[1:]], ids="".join)
+ORDERS = [*list(permutations("ifgo"))[1:], *list(permutations("rzn"))[1:]]
+
+
+@pytest.mark.parametrize(
+    "order",
+    [pytest.param(each, marks=pytest.mark.slow if at % 4 else (), id="".join(each)) for at, each in enumerate(ORDERS)],
+)
 def test_a_wrong_gate_order_is_named(order):
     usual = "ifgo" if len(order) == 4 else "rzn"
 

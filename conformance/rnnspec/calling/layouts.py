@@ -71,9 +71,7 @@ class Layout(ABC):
 
 
 @dataclass(frozen=True)
-class Named(Layout):
-    """One of the spec's arrays, as it is."""
-
+class _LookedUp(Layout):
     name: str
 
     def apply(self, values: Values) -> Any:
@@ -84,14 +82,13 @@ class Named(Layout):
 
 
 @dataclass(frozen=True)
-class Size(Layout):
-    name: str
+class Named(_LookedUp):
+    """One of the spec's arrays, as it is."""
 
-    def apply(self, values: Values) -> Any:
-        return values[self.name]
 
-    def __str__(self) -> str:
-        return self.name
+@dataclass(frozen=True)
+class Size(_LookedUp):
+    """One of the case's sizes, such as H."""
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
     """Each holds what the subject returned, and not because its balls are wide enough to hold the truth as well."""
     variant, subject = trial.variant, trial.subject
     wrong = frozenset(outside(trial, variant, evidence))
+    if not wrong:
+        return
     carries = {gradient_of(name) for name in variant.named("state", "memory")} & set(evidence[0][1])
     truths: Evidence = []
     for case, outputs in evidence:
@@ -68,7 +70,7 @@ def matching(trial: Trial, evidence: Evidence) -> Iterator[Altered]:
     if len(wrong) == 1 and variant.is_backward:
         # A slip that several gradients share is the less likely reading when only one is wrong.
         misses = sorted(misses, key=lambda miss: Tag.OF_THE_RESULT not in miss.tags)
-    for miss in misses if wrong else ():
+    for miss in misses:
         near = replace(altered(variant, miss, wrong), carries_are_right=bool(carries) and not carries & wrong)
         try:
             fits = _holds(near, trial, evidence) and not _holds(near, trial, truths)

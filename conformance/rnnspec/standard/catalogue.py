@@ -27,5 +27,4 @@ def cells_of(variant: str) -> list[str]:
     page = pages.variants()[variant]
     if page.formula:
         return [cell_on(page).name]
-    is_backward = any(operand.role == "upstream" for operand in page.operands)
-    return [name for name, cell in cells().items() if not is_backward or cell.has_gradients]
+    return [name for name, cell in cells().items() if not page.is_backward or cell.has_gradients]

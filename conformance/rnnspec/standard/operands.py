@@ -9,6 +9,7 @@ from rnnspec.standard.pages import Operand
 
 UNIT, READOUT, GRADIENTS = "unit", "readout", "gradients"
 """The parts: once for each layer and direction; for a subject that also predicts; for a subject with autograd."""
+READOUT_RESULTS = ("logits", "probabilities", "log_probabilities")
 X = Operand("x", ("T", "N", "D"), "input")
 Y = Operand("y", ("T", "N", "H"), "output")
 Operands = tuple[Operand, ...]
@@ -27,11 +28,10 @@ def gradients(operands: Iterable[Operand], role: str, part: str = "") -> Operand
 
 
 def readout(*leading: str) -> Operands:
-    results = ("logits", "probabilities", "log_probabilities")
     return (
         Operand("weight_out", ("O", "H"), "readout", READOUT),
         Operand("bias_out", ("O",), "readout", READOUT),
-        *(Operand(name, (*leading, "O"), "output", READOUT) for name in results),
+        *(Operand(name, (*leading, "O"), "output", READOUT) for name in READOUT_RESULTS),
     )
 
 

@@ -70,6 +70,10 @@ class Page:
     published: tuple[Code, ...]
     mistakes: tuple[Mistake, ...]
 
+    @property
+    def is_backward(self) -> bool:
+        return any(operand.role == "upstream" for operand in self.operands)
+
     def error(self, line: int | None, problem: str) -> UsageError:
         return _error(self.file, line, problem)
 

@@ -11,13 +11,12 @@ from rnnspec.arithmetic.expressions import ARRAY, Expression, Formula, evaluate
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
 from rnnspec.standard.case import SIZES, shape_of
 from rnnspec.standard.cells import Cell
-from rnnspec.standard.operands import X, Y, final_states, initial_states
+from rnnspec.standard.operands import READOUT_RESULTS, X, Y, final_states, initial_states
 from rnnspec.standard.options import Options
 from rnnspec.standard.pages import Code, Operand, arrays_taken
 from rnnspec.standard.tracing import PRINTED, published, trace
 
 ROW_OF_STATES = ("N", "H")
-READOUT_RESULTS = ("logits", "probabilities", "log_probabilities")
 DERIVED_NAMES = ("units", "weight_out", "bias_out", *READOUT_RESULTS)
 
 

@@ -223,7 +223,7 @@ def _variant(page: Page, cell: Cell) -> Variant:
     """A derived variant's page shows the plain cell's arrays. Only that cell's backward pass is given a saved state."""
     if page.formula:
         return Variant(page, cell, operands.of_step(cell))
-    if not any(each.role == "upstream" for each in page.operands):
+    if not page.is_backward:
         return Variant(page, cell, operands.of_layer(cell))
     saved = tuple(each for each in page.operands if each.role == "saved" and cell.name == pages.PLAIN)
     derive = operands.of_layer_backward if "T" in page.largest else operands.of_step_backward

@@ -31,9 +31,11 @@ def unmet(results: Sequence[Result], required: Sequence[str]) -> list[Result]:
 
 def unused(results: Sequence[Result], spec: str | None) -> list[Result]:
     """An error if all is well only because nothing was held to the user's own page."""
-    if not spec or any(result.verdict != "pass" or result.cell == pages.own_page(spec).cell for result in results):
+    if not spec or any(result.verdict != "pass" for result in results):
         return []
     page = pages.own_page(spec)
+    if any(result.cell == page.cell for result in results):
+        return []
     message = f"Nothing was recognised as this page's cell. For a starter, run: rnnspec new {page.name} --spec PAGE"
     return [Result(Path(spec).name, None, page.name, "error", message=message)]
 

@@ -98,24 +98,23 @@ def parser() -> argparse.ArgumentParser:
     main.add_argument("--version", action="version", version=f"rnnspec {metadata.version('rnnspec')}")
     commands = main.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: object, text: str) -> argparse.ArgumentParser:
+    def command(name: str, run: object, text: str, takes_spec: bool = False) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
         added.set_defaults(run=run, spec=None)
-        if name in ("check", "list", "new", "vectors"):
+        if takes_spec:
             added.add_argument("--spec", metavar="PAGE", help="a page with your own cell. Its Python is run")
         return added
 
-    _check_arguments(
-        command("check", check, "check implementations. This runs their code, and keeps it from changing your files")
-    )
-    command("list", _list, "list the variants, registered implementations and rules")
+    about_check = "check implementations. This runs their code, and keeps it from changing your files"
+    _check_arguments(command("check", check, about_check, takes_spec=True))
+    command("list", _list, "list the variants, registered implementations and rules", takes_spec=True)
     command("explain", _explain, "print a rule").add_argument("rule", metavar="RULE")
 
-    add = command("new", _new, "print a starter file").add_argument
+    add = command("new", _new, "print a starter file", takes_spec=True).add_argument
     add("variant", metavar="VARIANT", help="a variant, or `page` for a page on which to define your own cell")
     add("--cell", metavar="NAME", help="the cell of a layer or a backward pass, such as lstm")
 
-    add = command("vectors", _vectors, "write test vectors that need no Python").add_argument
+    add = command("vectors", _vectors, "write test vectors that need no Python", takes_spec=True).add_argument
     add("--variant", metavar="NAME", help="only this variant")
     add("--out", type=Path, default=Path("vectors"), metavar="DIR", help="the folder to write to (default: vectors)")
     add("--dtype", default="float32", metavar="NAME", help="the precision to accept (default: float32)")

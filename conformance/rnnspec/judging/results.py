@@ -21,6 +21,17 @@ class Counterexample:
 
 
 @dataclass(frozen=True)
+class SourceLine:
+    """A line of the user's code."""
+
+    file: str
+    """An absolute path, or `path, cell 3` for a notebook."""
+    line: int
+    """Counted from 1, in the file or in the notebook's cell."""
+    text: str
+
+
+@dataclass(frozen=True)
 class RuleResult:
     """How one rule went."""
 
@@ -84,6 +95,16 @@ class Result:
     """It was called as the standard or torch lays down, so its binding goes without saying."""
     offers_precision: bool = True
     """False if it declares that it lacks the precision that was demanded. The verdict is then `error`."""
+    title: str | None = None
+    """What was judged, in words, such as `gradients of a plain RNN`. It is shown in place of the variant."""
+    faulty_lines: tuple[SourceLine, ...] = ()
+    """Where the fault is. Only lines that were confirmed."""
+    wrong: tuple[str, ...] = ()
+    """The gradients or outputs that are wrong, in the user's own names."""
+    right: tuple[str, ...] = ()
+    """Those that are right."""
+    formulas: tuple[str, ...] = ()
+    """Preformatted lines that set the formula computed beside the nearest standard one."""
 
     @property
     def name(self) -> str:
@@ -116,9 +137,10 @@ class Result:
             RuleResult(**rule | {"counterexample": rule["counterexample"] and Counterexample(**rule["counterexample"])})
             for rule in data["rules"]
         )
-        lists = ("observed", "notes", "uncovered", "flags")
+        lists = ("observed", "notes", "uncovered", "flags", "wrong", "right", "formulas")
         listed: dict[str, Any] = {name: tuple(data.get(name, ())) for name in lists}
-        return replace(cls(**data), rules=rules, **listed)
+        faulty_lines = tuple(SourceLine(**line) for line in data.get("faulty_lines", ()))
+        return replace(cls(**data), rules=rules, faulty_lines=faulty_lines, **listed)
 
 
 def reason(result: Result) -> str:

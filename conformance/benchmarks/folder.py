@@ -1,10 +1,9 @@
-"""Times `rnnspec check --like` on a class of mixed submissions, and verifies every row.
+"""Times `rnnspec check --like` on a class's submissions, and verifies every row."""
 
-Usage: python conformance/benchmarks/folder.py [COUNT]
-"""
-
+import argparse
 import csv
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,7 +24,7 @@ def starting_with(line: str) -> str:
 
 
 # In every 100: how many, the end of the name, the code, the verdict, and something that the row's notes say.
-KINDS = [
+MIXED = [
     (30, ".py", RIGHT, "pass", ""),
     (10, ".py", RIGHT + "\nimport not_installed\nnot_installed.train(rnn_cell_forward)\n", "pass", ""),
     (8, ".ipynb", NOTEBOOK, "pass", ""),
@@ -44,11 +43,23 @@ KINDS = [
     (3, ".py", RIGHT.replace("):", ")"), "error", "Syntax error"),
     (1, ".py", "", "error", "empty"),
 ]
+NUMPY = [
+    (70, ".py", RIGHT, "pass", ""),
+    (10, ".py", RIGHT.replace("weight_hh.T", "weight_hh"), "fail", "transpose"),
+    (10, ".py", RIGHT.replace(" + bias_hh", ""), "fail", "bias_hh"),
+    (10, ".py", RIGHT.replace("bias_ih + ", "bias_ih) + np.tanh("), "fail", "separately"),
+]
+TORCH = [
+    (share, ending, code.replace("import numpy as np", "import torch").replace("np.", "torch."), verdict, note)
+    for share, ending, code, verdict, note in NUMPY
+]
+CLASSES = {"mixed": MIXED, "numpy": NUMPY, "torch": TORCH}
+"""The first kind in each is the solution."""
 
 
-def write_class(folder: Path, count: int) -> dict[str, tuple[str, str]]:
+def write_class(folder: Path, kinds: list, count: int) -> dict[str, tuple[str, str]]:
     """What each submission's row must say."""
-    hundred = [kind for share, *kind in KINDS for _ in range(share)]
+    hundred = [kind for share, *kind in kinds for _ in range(share)]
     expected = {}
     for number in range(count):
         # 37 and 100 share no factor, so each kind keeps its share and is spread through the class.
@@ -60,12 +71,17 @@ def write_class(folder: Path, count: int) -> dict[str, tuple[str, str]]:
     return expected
 
 
-def main(count: int) -> int:
+def processor_time() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def main(count: int, kinds: list, python: str) -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        expected = write_class(folder / "class", count)
-        (folder / "solution.py").write_text(RIGHT)
-        words = [sys.executable, "-m", "rnnspec", "check", "class", "--like", "solution.py", "--csv", "grades.csv"]
+        expected = write_class(folder / "class", kinds, count)
+        (folder / "solution.py").write_text(kinds[0][2])
+        words = [python, "-m", "rnnspec", "check", "class", "--like", "solution.py", "--csv", "grades.csv"]
         started = time.perf_counter()
         subprocess.run(words, cwd=folder, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - started
@@ -77,9 +93,17 @@ def main(count: int) -> int:
     for name in wrong:
         print(f"{name}: expected {expected.get(name)}, got {rows.get(name)}")
     verdicts = ", ".join(f"{number} {verdict}" for verdict, number in Counter(row[0] for row in rows.values()).items())
-    print(f"{count} submissions in {seconds:.1f} s; {len(right)} rows right ({verdicts})")
+    times = f"{seconds:.1f} s ({processor_time():.1f} s of processor time)"
+    print(f"{count} submissions in {times}; {len(right)} rows right ({verdicts})")
     return int(bool(wrong))
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 100))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=100)
+    parser.add_argument("kind", choices=CLASSES, nargs="?", default="mixed")
+    parser.add_argument(
+        "--python", default=sys.executable, help="one that has another version of rnnspec, to time that"
+    )
+    given = parser.parse_args()
+    raise SystemExit(main(given.count, CLASSES[given.kind], given.python))

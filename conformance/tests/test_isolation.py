@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import rnnspec
-from rnnspec.running import supervisor
+from rnnspec.running import vigil
 from workspace import RIGHT, RNNSPEC, SUM, cell, until
 
 ABOVE = "import ctypes, os, subprocess, sys, threading, time\nimport numpy as np\n"
@@ -82,7 +82,7 @@ def test_nothing_is_left(checked, module_workspace):
 
 
 def test_memory_that_keeps_growing_is_stopped(workspace, monkeypatch):
-    monkeypatch.setattr(supervisor, "MEMORY", 2**28)
+    monkeypatch.setattr(vigil, "MEMORY", 2**28)
     workspace.write({"grows.py": cell("kept = [np.ones(2**20) for _ in range(48)]\ntime.sleep(600)", ABOVE)})
     (result,) = rnnspec.check(workspace.folder / "grows.py", profile="quick").results
     assert result.verdict == "fail"

@@ -67,8 +67,10 @@ def _explain(run: Run, imports: list[str]) -> Finding:
                 shrunk = shrink(partial(RULES[rule].holds, trial), case, broken, run.maker) if shrinks else broken
                 failures[rule] = Failure(broken, shrunk)
 
+    trial.subject.heartbeat.announce("finding a small input that fails")
     shrink_the_rest()
     if not run.ended:
+        trial.subject.heartbeat.announce("finding the cause")
         with suppress(Broken):
             finding = diagnose(trial, run.maker, failures, run.applicable)
     if finding.rule and finding.rule in run.stopped_by(Obstacle.BLOCKED) and not run.trial.subject.heartbeat.dead:

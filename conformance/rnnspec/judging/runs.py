@@ -138,6 +138,7 @@ class Run:
             self.notes.append(f"Its clip {reading} the cell state; ONNX's text allows either.")
 
     def run(self, rule: str) -> None:
+        self.trial.subject.heartbeat.announce(f"rule {rule}")
         before, seed = len(self.trial.judged), self.maker.seed
         for round_number in range(self.rounds):
             self.maker.seed = seed + round_number * 2**32

@@ -11,7 +11,7 @@ from rnnspec.arithmetic.precisions import Array, Precision
 from rnnspec.calling.containers import mapped
 from rnnspec.calling.subjects import Arguments, Subject, Unfinished, Unreadable
 from rnnspec.cases.failures import Broken
-from rnnspec.loading.heartbeat import Fatal
+from rnnspec.loading.heartbeat import JUDGING, Fatal
 from rnnspec.standard.case import Case
 from rnnspec.standard.variants import Outputs, Variant
 
@@ -35,7 +35,7 @@ class Trial:
         for index, arrays in enumerate(subject.arguments(case, saved, precision)):
             passed = mapped(arrays, convert)
             try:
-                result = subject.heartbeat.enter(subject.call, passed, case, precision)
+                result = subject.heartbeat.enter(subject.call, passed, case, precision, doing=JUDGING)
             except Fatal as error:
                 raise Broken("fatal", str(error), case, index, error.__cause__) from None
             except Exception as error:

@@ -19,6 +19,7 @@ from rnnspec.cases.failures import Broken
 from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.loading.errors import exception_text
+from rnnspec.loading.heartbeat import JUDGING
 from rnnspec.recognition import extras, names, outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, Where, has_loop, of_call
@@ -134,7 +135,7 @@ class _Prober:
         arguments = {name: self._blank(layout, binding) for name, layout in binding.takes.items()}
         step = call_function(self.candidate.symbol, self.candidate.code, passing(binding.takes, self.by_keyword, {}))
         try:
-            result = self.candidate.heartbeat.enter(step.passing.to, step.function, arguments)
+            result = self.candidate.heartbeat.enter(step.passing.to, step.function, arguments, doing=JUDGING)
         except Exception as error:
             self._note(error)
             return False

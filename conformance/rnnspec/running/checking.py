@@ -79,7 +79,8 @@ def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Resul
     if MARK in os.environ:
         raise UsageError("This code is being checked already, so its own call of rnnspec is not run.")
     if isinstance(target, str | os.PathLike):
-        return check_targets(Supervisor(settings), [os.fspath(target)], dry=dry)
+        with Supervisor(settings) as supervisor:
+            return check_targets(supervisor, [os.fspath(target)], dry=dry)
     # Imported only now, so that a process which only supervises does not load NumPy.
     from rnnspec.running.live import check_object
 

@@ -1,18 +1,21 @@
-"""Ends a job's processes. Run as a script, it does so for every job once the process that started them has gone.
+"""Finds and ends a job's processes.
 
 A worker cannot be relied on for that: code that holds Python's lock keeps its other threads from running.
 """
 
 import os
-import shutil
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 MARK = "RNNSPEC_JOB"
-"""A variable that holds a job's folder, and that most of the job's descendants inherit."""
+"""A variable that holds a job's folder, and that most of the job's descendants inherit.
+
+The system shows the value that a program started with, so a process that was only forked shows its launcher's folder.
+"""
+LOG = "log"
+"""The file, in a job's or a launcher's folder, that has its standard error."""
 
 
 def family_of(pid: int) -> list[Any]:
@@ -24,21 +27,37 @@ def family_of(pid: int) -> list[Any]:
     return []
 
 
-def end_processes(folder: Path, known: Sequence[Any] = (), started: float = 0) -> None:
-    """Those that are `known`, and those of the jobs in `folder`, even if their parent has gone."""
+def marked(since: float) -> dict[Any, Path]:
+    """The processes of any job that have started since a time, each with the folder that it shows."""
     import psutil
 
-    doomed = list(known)
+    found = {}
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.create_time() > started - 2 and Path(process.environ().get(MARK, "")).is_relative_to(folder):
-                doomed += family_of(process.pid)
-    for process in doomed:
+            # The system's times of starting can be a second or so out.
+            if process.create_time() > since - 2 and (folder := process.environ().get(MARK)):
+                found[process] = Path(folder)
+    return found
+
+
+def descends_from(process: Any, pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return any(each.pid == pid for each in (process, *process.parents()))
+    return True  # It, or an ancestor, has just ended. What is left is ended with the launcher.
+
+
+def end_families(processes: Iterable[Any]) -> None:
+    """These processes and their descendants, apart from this one."""
+    import psutil
+
+    for process in [each for head in processes if head.is_running() for each in family_of(head.pid)]:
         with suppress(psutil.Error):
-            process.kill()
+            if process.pid != os.getpid():
+                process.kill()
 
 
-if __name__ == "__main__":
-    os.read(0, 1)  # This returns when the parent's end of the pipe closes.
-    end_processes(Path(sys.argv[1]))
-    shutil.rmtree(sys.argv[1], ignore_errors=True)
+def end_processes(folder: Path, since: float = 0) -> None:
+    """Those of the jobs in `folder`, even if their parent has gone."""
+    end_families(process for process, shown in marked(since).items() if shown.is_relative_to(folder))

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from rnnspec.judging.results import Result
 
-JOB, OUTCOME, HEARTBEAT, LOG = "job.json", "outcome.json", "heartbeat", "log"
+JOB, OUTCOME, HEARTBEAT = "job.json", "outcome.json", "heartbeat"
 """Files in the job's own temporary folder."""
 
 

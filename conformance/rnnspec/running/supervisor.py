@@ -1,127 +1,153 @@
-"""Runs each job in a child process, and watches that it keeps moving. It does not fork."""
+"""Runs each job in a worker process of its own, and again if the worker dies."""
 
 import json
 import mmap
 import os
-import sys
 import tempfile
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
-from typing import Any
+from typing import Self
 
 from rnnspec.judging.results import Result
 from rnnspec.judging.settings import Settings
-from rnnspec.loading.heartbeat import BEAT, CALLING, IDLE, PHASE, phase_in
-from rnnspec.running import janitor
-from rnnspec.running.janitor import MARK, end_processes, family_of
-from rnnspec.running.jobs import HEARTBEAT, JOB, LOG, OUTCOME, Job, Outcome
+from rnnspec.loading import heartbeat
+from rnnspec.loading.heartbeat import BEAT, IDLE, Deaths, phase_in
+from rnnspec.running.jobs import HEARTBEAT, JOB, OUTCOME, Job, Outcome
+from rnnspec.running.libraries import libraries_of
+from rnnspec.running.nursery import LauncherLost, Nursery, end_of_log
+from rnnspec.running.vigil import Limits, Vigil
 
-MEMORY = 4 * 2**30
-PATIENCE = 120
-"""Seconds allowed for an import, or for rnnspec's own work between two calls."""
-THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-DEFAULTS = dict.fromkeys(THREADS, "1") | {"ORT_DISABLE_TELEMETRY": "1"}
-"""For a child's environment, where the user's does not say otherwise."""
+Libraries = tuple[str, ...]
+LOOK = 0.01
+"""Seconds between two looks at a worker."""
 
 
-@contextmanager
-def _tidied_folder() -> Iterator[Path]:
-    """A temporary folder for jobs. It goes, and their processes with it, even if this process is killed."""
-    with tempfile.TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as name:
-        words = [sys.executable, "-P", janitor.__file__, name]
-        with Popen(words, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True) as child:
-            try:
-                yield Path(name)
-            finally:
-                child.kill()
+@dataclass(frozen=True)
+class Death:
+    """Of a worker that left no outcome."""
+
+    how: str
+    phase: str
+    entry: int
+    is_in_users_code: bool
+    log: str
 
 
 @dataclass
 class Supervisor:
+    """Use it in a `with` statement. Its launchers serve all the jobs until that ends."""
+
     settings: Settings
     progress: Callable[[int, int, str], None] = lambda done, total, doing: None
     folder: Path = Path()
-    """Where relative paths start, and the children run."""
+    """Where relative paths start, and the workers run."""
+    timeout_is_chosen: bool = False
+    """If it is not, a submission's calls are also held to the solution's pace."""
+    pace: float = 0.0
+    """The most processor time that a solution has needed for each of its tasks."""
     stopping: threading.Event = field(default_factory=threading.Event)
-    doing: str = ""
+    doing: dict[str, str] = field(default_factory=dict)
+    """For each target that is being checked, the oldest first."""
+    nurseries: dict[Libraries, Nursery] = field(default_factory=dict)
+    """By what each has imported. A worker finds no library loaded that it would not have imported itself."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        while self.nurseries:
+            self.nurseries.popitem()[1].close()
 
     def all(self, jobs: Sequence[Job], workers: int | None = None) -> list[Outcome]:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        with _tidied_folder() as parent, ThreadPoolExecutor(workers or cores) as pool:
+        with ThreadPoolExecutor(workers or cores) as pool:
             try:
-                futures = [pool.submit(self._one, job, parent) for job in jobs]
+                futures = [pool.submit(self._one, job, *self._nursery_for(job)) for job in jobs]
                 while waiting := wait(futures, 0.1).not_done:
-                    self.progress(len(jobs) - len(waiting), len(jobs), self.doing)
+                    self.progress(len(jobs) - len(waiting), len(jobs), next(iter(self.doing.copy().values()), ""))
                 return [future.result() for future in futures]
             except BaseException:
                 self.stopping.set()
+                for nursery in self.nurseries.values():
+                    nursery.interrupt()
                 pool.shutdown(cancel_futures=True)
                 raise
 
-    def _one(self, job: Job, parent: Path) -> Outcome:
+    def _nursery_for(self, job: Job) -> tuple[Nursery, Libraries]:
+        libraries = libraries_of(job)
+        if libraries not in self.nurseries:
+            self.nurseries[libraries] = Nursery(self.folder)
+        return self.nurseries[libraries], libraries
+
+    def _one(self, job: Job, shared: Nursery, libraries: Libraries) -> Outcome:
+        """If the shared launcher is lost, another job or a library may be to blame. This job then gets its own."""
+        self.doing[job.target] = f"{job.target}: starting"
+        try:
+            with suppress(LauncherLost):
+                return self._until_done(job, shared, libraries)
+            if self.stopping.is_set():
+                return Outcome([])
+            with closing(Nursery(self.folder)) as own:
+                return self._until_done(job, own, ())
+        except LauncherLost as log:
+            return self._error(job, f"The check stopped: the process that starts it has ended.\n{log}")
+        finally:
+            self.doing.pop(job.target, None)
+
+    def _until_done(self, job: Job, nursery: Nursery, libraries: Libraries) -> Outcome:
         deaths: dict[str, tuple[int, str]] = {}
         while True:
-            with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as name:
-                folder = Path(name)
-                (folder / JOB).write_text(
-                    json.dumps({"job": asdict(job), "settings": asdict(self.settings), "deaths": deaths})
-                )
-                (folder / HEARTBEAT).write_bytes(bytes(BEAT.size + PHASE.size))
-                with open(folder / HEARTBEAT, "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
-                    how = self._child(job, folder, memory)
-                    (entry, doing), phase = BEAT.unpack_from(memory), phase_in(memory)
-                if (folder / OUTCOME).exists():
-                    outcome = Outcome.from_dict(json.loads((folder / OUTCOME).read_bytes()))
-                    if not outcome.again:
-                        return outcome
-                    job = outcome.again
-                    continue
-                log = (folder / LOG).read_text(errors="replace").strip()[-2000:]
-            if self.stopping.is_set() or (doing == IDLE and (log or not entry)) or deaths.get(phase, (1,))[0] == 0:
-                message = f"The check stopped while {phase or 'starting'}. {how}\n{log}".strip()
-                return Outcome([Result(job.target, job.symbol, self.settings.variant, "error", message=message)])
-            # Code that dies at a different call each time is not given a third chance.
-            deaths[phase] = (0 if phase in deaths else entry, how)
+            ending = self._attempt(job, deaths, nursery, libraries)
+            if isinstance(ending, Outcome):
+                if not ending.again:
+                    return ending
+                job = ending.again
+            elif self.stopping.is_set() or not ending.is_in_users_code or deaths.get(ending.phase, (1,))[0] == 0:
+                where = ending.phase or "starting"
+                return self._error(job, f"The check stopped while {where}. {ending.how}\n{ending.log}")
+            else:
+                # Code that dies at a different call each time is not given a third chance.
+                deaths[ending.phase] = (0 if ending.phase in deaths else ending.entry, ending.how)
 
-    def _child(self, job: Job, folder: Path, memory: mmap.mmap) -> str:
-        """Run the worker to its end, and say how it ended."""
-        environment = {**DEFAULTS, **os.environ, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", MARK: str(folder)}
-        started = time.time()
-        with open(folder / LOG, "wb") as log:
-            # -P keeps a file called numpy.py in the working folder from hiding the library.
-            words = [sys.executable, "-P", "-m", "rnnspec.running.launcher", str(folder)]
-            child = Popen(words, stdin=DEVNULL, stdout=DEVNULL, stderr=log, env=environment, cwd=self.folder)
-        family: list[Any] = []
-        with child:
-            try:
-                return self._watch(job, child, memory, family)
-            finally:
-                family += family_of(child.pid) if child.poll() is None else []
-                child.kill()
-                end_processes(folder, family, started)
+    def _error(self, job: Job, message: str) -> Outcome:
+        return Outcome([Result(job.target, job.symbol, self.settings.variant, "error", message=message.strip())])
 
-    def _watch(self, job: Job, child: Popen[bytes], memory: mmap.mmap, family: list[Any]) -> str:
-        """`family` is kept up to date with the child and its descendants."""
-        import psutil
+    def _attempt(self, job: Job, deaths: Deaths, nursery: Nursery, libraries: Libraries) -> Outcome | Death:
+        with tempfile.TemporaryDirectory(dir=nursery.folder, ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            given = {"job": asdict(job), "settings": asdict(self.settings), "deaths": deaths}
+            (folder / JOB).write_text(json.dumps(given))
+            (folder / HEARTBEAT).write_bytes(bytes(heartbeat.SIZE))
+            with open(folder / HEARTBEAT, "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+                pid = nursery.start(folder, libraries)
+                vigil = Vigil(pid, memory, self._limits(job))
+                try:
+                    trouble = self._watch(job, vigil)
+                finally:
+                    status = nursery.end(pid, folder, vigil.family)
+                (entry, doing), phase = BEAT.unpack_from(memory), phase_in(memory)
+            if (folder / OUTCOME).exists():
+                outcome = Outcome.from_dict(json.loads((folder / OUTCOME).read_bytes()))
+                if outcome.tasks:
+                    self.pace = max(self.pace, vigil.processor_time / len(outcome.tasks))
+                return outcome
+            how, log = trouble or f"It crashes or exits: the process ended with status {status}.", end_of_log(folder)
+            return Death(how, phase, entry, doing != IDLE or bool(entry and not log), log)
 
-        # A command's timeouts are kept by the child, which can say what was sent.
-        timeout = self.settings.timeout + 10 * (job.kind == "command")
-        last, since, counted = None, time.monotonic(), 0.0
-        while child.poll() is None and not self.stopping.wait(0.01):
-            now, (entry, doing), phase = time.monotonic(), BEAT.unpack_from(memory), phase_in(memory)
-            if (entry, doing, phase) != last:
-                last, since, self.doing = (entry, doing, phase), now, f"{job.target}: {phase}"
-            elif now - since > (allowed := timeout if doing == CALLING else max(timeout, PATIENCE)):
-                return f"It hangs: no result came within {allowed:g} seconds."
-            if now - counted > 0.5:
-                family[:], counted = family_of(child.pid), now
-            with suppress(psutil.Error):
-                if sum(each.memory_info().rss for each in family) > MEMORY:
-                    return f"It runs out of memory: it took more than {MEMORY >> 30} GB."
-        return f"It crashes or exits: the process ended with status {child.returncode}."
+    def _limits(self, job: Job) -> Limits:
+        if job.kind == "command":
+            return Limits(self.settings.timeout + 10)  # The worker keeps its timeouts, and can say what was sent.
+        is_paced = job.kind == "submission" and not self.timeout_is_chosen
+        return Limits(self.settings.timeout, self.pace if is_paced else None)
+
+    def _watch(self, job: Job, vigil: Vigil) -> str | None:
+        """Until the worker ends, or must be stopped for the reason that this gives."""
+        while not self.stopping.wait(LOOK) and vigil.is_running:
+            if trouble := vigil.trouble():
+                return trouble
+            self.doing[job.target] = f"{job.target}: {vigil.doing}"
+        return None

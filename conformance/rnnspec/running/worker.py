@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from rnnspec.calling import conventions
 from rnnspec.judging.results import Result
 from rnnspec.judging.settings import Settings
 from rnnspec.loading import errors, landlock
@@ -113,6 +114,13 @@ def _guard(folder: Path, job: Job) -> AbstractContextManager[object]:
     return guarding(Guard(shadow, confined, job.network, unreadable=unreadable))
 
 
+def prepare() -> None:
+    """What every job would do first. It is done once, before workers are forked."""
+    conventions.rows()
+    # Set only now, so that rnnspec's own modules are still cached.
+    sys.dont_write_bytecode = True
+
+
 def main(folder: Path) -> None:
     given, start = json.loads((folder / JOB).read_bytes()), Path.cwd()
     job, settings = Job.from_dict(given["job"]), Settings(**given["settings"])
@@ -122,8 +130,8 @@ def main(folder: Path) -> None:
     try:
         with open(folder / HEARTBEAT, "r+b") as file:
             heartbeat = Heartbeat(mmap.mmap(file.fileno(), 0), given["deaths"])
-        # Set only now, so that rnnspec's own modules are still cached.
-        sys.dont_write_bytecode = True
+        if job.kind == "submission":
+            sys.addaudithook(heartbeat.hear)
         with pages.including(settings.spec), _guard(folder, job):
             outcome = run(job, settings, heartbeat, start)
     finally:

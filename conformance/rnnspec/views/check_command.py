@@ -30,8 +30,8 @@ def check(arguments: argparse.Namespace) -> int:
     base = config.folder if bare else Path()
     like = os.path.abspath(arguments.like) if bare and arguments.like else arguments.like
     notices: list[str] = []
-    with progress() as show:
-        supervisor = Supervisor(settings, show, base)
+    timeout_is_chosen = arguments.timeout is not None or "timeout" in config.settings
+    with progress() as show, Supervisor(settings, show, base, timeout_is_chosen) as supervisor:
         results = check_targets(
             supervisor, targets, command, like, arguments.workers, tell=notices.append, ignored=config.ignored
         )

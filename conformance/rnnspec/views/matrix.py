@@ -51,7 +51,8 @@ def standalone(code: str, included: set[str] | None = None) -> str:
 
 def _results(name: str, show: Any) -> list[tuple[str, Result]]:
     def at(dtype: str, **more: Any) -> list[tuple[str, Result]]:
-        results = check_targets(Supervisor(Settings(dtype=dtype, **more), show), [name])
+        with Supervisor(Settings(dtype=dtype, **more), show) as supervisor:
+            results = check_targets(supervisor, [name])
         return [(dtype, result) for result in results if result.offers_precision]
 
     with ThreadPoolExecutor(1) as pool:

@@ -90,7 +90,7 @@ def test_feedback_is_each_submission_s_own(graded, module_workspace):
     written = {path.stem for path in (module_workspace.folder / "class/feedback").iterdir()}
     assert written == {*EXPECTED, "old"}
     feedback = module_workspace.read("class/feedback/bo.py.txt")
-    assert feedback.startswith("FAIL  bo.py:rnn_cell_forward") and "To reproduce it" in feedback
+    assert feedback.startswith("FAIL  bo.py:rnn_cell_forward") and "expected  h" in feedback
     assert "ada" not in feedback and "solution" not in feedback
 
 

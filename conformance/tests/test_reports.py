@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from markdown import markdown
 
-from rnnspec import Counterexample, Report, Result, RuleResult
+from rnnspec import Counterexample, Report, Result, RuleResult, SourceLine
 from rnnspec.standard.choices import UsageError
 from rnnspec.views import files, html
 from workspace import MUTATES, RIGHT, STUB, WRONG, cell
@@ -61,7 +61,8 @@ def test_the_schema_rejects_a_wrong_result(checked, change):
 
 
 def test_the_schema_describes_every_field(checked):
-    for name, kind in {"result": Result, "rule": RuleResult, "counterexample": Counterexample}.items():
+    kinds = {"result": Result, "rule": RuleResult, "counterexample": Counterexample, "source-line": SourceLine}
+    for name, kind in kinds.items():
         assert set(SCHEMA["$defs"][name]["properties"]) == {field.name for field in fields(kind)}
     assert set(SCHEMA["properties"]["settings"]["properties"]) == set(checked.report["settings"])
 

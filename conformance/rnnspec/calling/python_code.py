@@ -36,7 +36,7 @@ class PythonCode(Subject):
             return self._latest[1]
         if self._latest and _are_called_alike(self._latest[0], case):
             call = self._latest[1]
-        elif case.named("upstream") and not self.variant.is_backward:
+        elif self._goes_through_autograd(case):
             call = self.describe_gradients(case)
         else:
             call = self.describe_call(case)
@@ -80,6 +80,12 @@ class PythonCode(Subject):
 
     def places(self, case: Case) -> Mapping[Place, Layout]:
         return self.call_for(case).outputs
+
+    def name_of_output(self, place: Place, case: Case) -> str | None:
+        return f"{place.words[0]}.grad" if self._goes_through_autograd(case) else None
+
+    def _goes_through_autograd(self, case: Case) -> bool:
+        return bool(case.named("upstream")) and not self.variant.is_backward
 
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
         return self.call_for(case).write(arguments, self.dtype(precision))

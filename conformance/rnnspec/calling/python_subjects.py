@@ -14,6 +14,7 @@ from rnnspec.calling.declarations import declaration_of
 from rnnspec.calling.layouts import Constant, GateOrder, Gates, Layout, Size, arrays_in
 from rnnspec.calling.places import RESULT, Place
 from rnnspec.calling.python_code import PythonCode
+from rnnspec.calling.returned_names import name_at
 from rnnspec.calling.signatures import is_autograd_function, is_module, keyword_only, method_of, parameters
 from rnnspec.cases.abilities import CONVENTIONS, Abilities
 from rnnspec.loading.heartbeat import Heartbeat
@@ -73,13 +74,21 @@ class PythonSubject(PythonCode):
             packages=("torch",) if is_module(self.target) else (),
         )
 
+    def _returned_names(self) -> dict[Layout, str]:
+        function = method_of(self.target, self.binding.method)
+        names = {layout: name_at(function, place) for place, layout in self.binding.outputs.items()}
+        return {layout: name for layout, name in names.items() if name}
+
+    def name_of_output(self, place: Place, case: Case) -> str | None:
+        if self._goes_through_autograd(case) or self.state_attributes:
+            return super().name_of_output(place, case)
+        return self._returned_names().get(self.places(case)[place])
+
     def _own_names(self) -> dict[str, str]:
-        """Of the arrays that the code gets whole and alone."""
-        pairs = {
-            (name, own) for binding in self.bindings for own, layout in binding.entries() for name in layout.arrays
-        }
-        holders, contents = Counter(name for name, _ in pairs), Counter(own for _, own in pairs)
-        return {name: own for name, own in sorted(pairs) if holders[name] == contents[own] == 1}
+        """Of the arrays that the code gets, and the gradients that it gives, whole and alone."""
+        entries = [entry for binding in self.bindings for entry in binding.entries()]
+        gradients = self._returned_names() if self.variant.is_backward else {}
+        return _one_to_one(entries) | _one_to_one([(own, layout) for layout, own in gradients.items()])
 
     def _gate_order(self) -> GateOrder | None:
         for layout in self.bindings[0].layouts.values():
@@ -128,6 +137,13 @@ class PythonSubject(PythonCode):
                 outputs[place.under(OF_FORWARD)] = layout
         steps = (*forward.steps, calls.HandOver(taken), backward, calls.PairWithForward())
         return Call({**forward.arguments, **own}, steps, outputs)
+
+
+def _one_to_one(entries: list[tuple[str, Layout]]) -> dict[str, str]:
+    """The code's name for each array that has only one, and shares it with no other."""
+    pairs = {(name, own) for own, layout in entries for name in layout.arrays}
+    holders, contents = Counter(name for name, _ in pairs), Counter(own for _, own in pairs)
+    return {name: own for name, own in sorted(pairs) if holders[name] == contents[own] == 1}
 
 
 def _default_reset(code: Any, cell: str) -> str | None:

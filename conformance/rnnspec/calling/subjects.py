@@ -62,6 +62,10 @@ class Subject(Interface, ABC):
     def code(self, arguments: Mapping[str, str], case: Case, precision: Precision) -> list[str]:
         """Lines that call the implementation, given code for each argument, and leave the outcome in `result`."""
 
+    def name_of_output(self, place: Place, case: Case) -> str | None:
+        """The implementation's own name for what the result holds at one of `places`, if it has one."""
+        return None
+
     def refuses(self, error: BaseException | None, rule: str = "") -> bool:
         """Whether `error`, on a smallest case, means that an option is unsupported. Frameworks say so in many ways."""
         if error is None or lacks_output(error, self.abilities.outputs):

@@ -40,10 +40,19 @@ def _shown(value: Any) -> str:
     return repr(value)
 
 
+def _passed(arguments: Arguments) -> dict[str, Any]:
+    """Each array or size by itself, under the name and subscripts that lead to it."""
+    return {
+        name + path: leaf for name, value in arguments.items() for path, leaf in leaves(value, value) or [("", value)]
+    }
+
+
+def _zeros(arguments: Arguments) -> tuple[str, ...]:
+    return tuple(name for name, each in _passed(arguments).items() if isinstance(each, np.ndarray) and not each.any())
+
+
 def _inputs(arguments: Arguments, case: Case, trial: Trial) -> dict[str, str]:
-    shown: dict[str, str] = {}
-    for name, value in arguments.items():
-        shown |= {name + path: _shown(leaf) for path, leaf in leaves(value, value) or [("", value)]}
+    shown = {name: _shown(value) for name, value in _passed(arguments).items()}
     options = case.options.differences(trial.subject.options)
     # This convention may have been settled since the case was made, and it is no argument.
     options.pop("clip_cell", None)
@@ -58,8 +67,7 @@ def _exception(broken: Broken, error: BaseException, arguments: Arguments) -> st
 def _unchanged(trial: Trial, case: Case, changed: str) -> list[str]:
     """`changed` is an argument's name, with the subscripts that lead to an array in it."""
     arguments = arguments_of(trial, case)
-    arrays = {name + path: leaf for name, each in arguments.items() for path, leaf in leaves(each, each)}
-    value = (arguments | arrays)[changed]
+    value = (arguments | _passed(arguments))[changed]
     now = f"{changed}.data" if is_tensor(mapped(value, trial.subject.converter(case, trial.precision))) else changed
     return [f"assert np.array_equal({now}, {code_for(value, trial, case, True)}), 'the argument was changed'"]
 
@@ -82,7 +90,7 @@ def _difference(subject: Subject, case: Case, output: str, ball: Ball, got: Arra
     """What was expected and what came, and the lines that assert it."""
     distance = np.where(ball.excludes(got), np.nan_to_num(np.abs(got - ball.mid), nan=np.inf), -1)
     place, layout, in_result = _worst_element(subject, case, output, distance)
-    # An output that comes whole and alone is shown in the subject's layout, and any other in the spec's.
+    # An output that comes whole and alone is taken in the subject's layout, and any other in the spec's.
     is_whole = layout.arrays == (output,) and layout.apply({**case.sizes, output: got}).size == got.size
     if is_whole:
         mid, radius, values = (layout.apply({**case.sizes, output: part}) for part in (ball.mid, ball.radius, got))
@@ -96,10 +104,13 @@ def _difference(subject: Subject, case: Case, output: str, ball: Ball, got: Arra
 
     centre, slack = float(mid[at]), float(radius[at])
     digits = 8 if distance.max() > 1e-6 * max(1, abs(centre)) else 17
-    name = output if mid.size <= SHOWN_WHOLE else f"{output}{list(at)}"
-    expected, came = (
-        _numbers((each if mid.size <= SHOWN_WHOLE else each[at]).tolist(), digits) for each in (mid, values)
-    )
+    own_name = subject.name_of_output(place, case)
+    if mid.size <= SHOWN_WHOLE and (is_whole or not own_name):
+        name, shown = own_name or output, (mid, values)
+    else:
+        name = f"{own_name}{list(in_result)}" if own_name else f"{output}{list(at)}"
+        shown = mid[at], values[at]
+    expected, came = (_numbers(each.tolist(), digits) for each in shown)
     element = place.then(*map(Key, in_result))
     told = f"f'expected {centre:.{digits}g}, got {{got}}'"
     check = [f"got = float({element})", f"assert abs(got - {centre!r}) <= {slack:.3g}, {told}"]
@@ -121,4 +132,4 @@ def describe(trial: Trial, broken: Broken, imports: list[str]) -> Counterexample
         shapes = trial.subject.reader(case).shapes
         check = [f"assert np.shape({place}) == {shape}, np.shape({place})" for place, shape in shapes.items()]
     code = snippet(trial, broken, case, imports, check)
-    return Counterexample(message, _inputs(arguments, case, trial), expected, got, code)
+    return Counterexample(message, _inputs(arguments, case, trial), expected, got, code, _zeros(arguments))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any
 
 
@@ -18,6 +20,12 @@ class Counterexample:
     got: str | None = None
     snippet: str | None = None
     """Code that shows the failure without rnnspec."""
+    zeros: tuple[str, ...] = ()
+    """Those of the inputs that hold nothing but zeros."""
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Counterexample:
+        return replace(cls(**data), zeros=tuple(data.get("zeros", ())))
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,21 @@ class SourceLine:
     line: int
     """Counted from 1, in the file or in the notebook's cell."""
     text: str
+
+    @property
+    def path(self) -> str:
+        """The file, without a notebook's cell."""
+        return re.sub(r", cell \d+$", "", self.file)
+
+    @property
+    def in_notebook(self) -> bool:
+        return self.path != self.file
+
+    @property
+    def place(self) -> str:
+        """As a report gives it: `train.py:31`, or `train.ipynb, cell 3, line 5`."""
+        name = PurePath(self.file).name
+        return f"{name}, line {self.line}" if self.in_notebook else f"{name}:{self.line}"
 
 
 @dataclass(frozen=True)
@@ -46,6 +69,11 @@ class RuleResult:
     """The reason given for listing this as a known failure. With the status `pass`, the entry is stale."""
     against_near_miss: bool = False
     """It was judged with a known failure's near miss in the formula's place."""
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> RuleResult:
+        example = data.get("counterexample")
+        return replace(cls(**data), counterexample=Counterexample.from_dict(example) if example else None)
 
 
 @dataclass(frozen=True)
@@ -114,6 +142,19 @@ class Result:
         return self.target + cell if named else f"{self.target}:{self.symbol}"
 
     @property
+    def kind(self) -> str | None:
+        """What it was judged as."""
+        return self.title or self.variant
+
+    @property
+    def location(self) -> tuple[str | None, int | None]:
+        """The file and line to point at: the fault's if that is known. A notebook has no line that an editor finds."""
+        if not self.faulty_lines:
+            return self.file, self.line
+        first = self.faulty_lines[0]
+        return first.path, None if first.in_notebook else first.line
+
+    @property
     def broken(self) -> list[RuleResult]:
         """The rules that failed."""
         return [rule for rule in self.rules if rule.status == "fail"]
@@ -133,23 +174,31 @@ class Result:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Result:
-        rules = tuple(
-            RuleResult(**rule | {"counterexample": rule["counterexample"] and Counterexample(**rule["counterexample"])})
-            for rule in data["rules"]
-        )
+        rules = tuple(map(RuleResult.from_dict, data["rules"]))
         lists = ("observed", "notes", "uncovered", "flags", "wrong", "right", "formulas")
         listed: dict[str, Any] = {name: tuple(data.get(name, ())) for name in lists}
         faulty_lines = tuple(SourceLine(**line) for line in data.get("faulty_lines", ()))
         return replace(cls(**data), rules=rules, faulty_lines=faulty_lines, **listed)
 
 
-def reason(result: Result) -> str:
-    """Why it did not pass, in a line."""
+def _symptom(result: Result) -> str:
+    """What can be said of a failure that has no known cause."""
+    if not result.broken:
+        return ""
+    first = result.broken[0]
     example = next((rule.counterexample for rule in result.broken if rule.counterexample), None)
-    first = result.broken[0] if result.broken else None
-    symptom = f"{first.id}: {example.message if example else first.note}" if first else ""
-    stale = "".join(f"The known failure of {rule.id} is stale. " for rule in result.stale)
-    why = stale + (result.diagnosis or result.message or symptom)
+    seen = example.message if example else first.note
+    return f"{first.id}: {seen}" if seen else f"It breaks {first.id}."
+
+
+def reason(result: Result) -> str:
+    """Why it did not pass, in a line. The faulty line's place comes first, since a table may cut the end."""
+    parts = [f"The known failure of {rule.id} is stale." for rule in result.stale]
+    if result.faulty_lines:
+        parts.append(" and ".join(line.place for line in result.faulty_lines) + ":")
+    parts.append(result.diagnosis or result.message or _symptom(result))
+    if result.wrong:
+        parts.append(f"Wrong: {', '.join(result.wrong)}.")
     if result.verdict == "error":
-        why = " ".join([why, *result.observed])
-    return " ".join(why.split())
+        parts += [*result.observed, "; ".join(line for line in result.formulas if line.strip())]
+    return " ".join(" ".join(parts).split())

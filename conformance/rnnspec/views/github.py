@@ -1,12 +1,13 @@
-"""Annotations on the checked functions, as GitHub Actions' workflow commands."""
+"""Annotations on the faulty lines, or else on the checked functions, as GitHub Actions' workflow commands."""
 
 import os
 
 from rnnspec.judging.results import Result
 from rnnspec.views.escaping import printable
+from rnnspec.views.explanation import details, limits
 from rnnspec.views.files import relative
 from rnnspec.views.report import Report
-from rnnspec.views.text import details, label, limits
+from rnnspec.views.text import label
 
 IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 IN_PROPERTY = IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -16,8 +17,9 @@ MOST = 10
 
 
 def _annotation(level: str, result: Result, lines: list[str]) -> str:
-    file = result.file and relative(result.file, os.environ.get("GITHUB_WORKSPACE", "."))
-    given = {"file": file, "line": result.line, "title": f"{label(result)} {result.name}"}
+    path, line = result.location
+    file = path and relative(path, os.environ.get("GITHUB_WORKSPACE", "."))
+    given = {"file": file, "line": line, "title": f"{label(result)} {result.name}"}
     place = ",".join(f"{key}={printable(str(value)).translate(IN_PROPERTY)}" for key, value in given.items() if value)
     message = "\n".join(lines).translate(IN_MESSAGE)
     return f"::{level} {place}::{message}"
@@ -36,7 +38,7 @@ def render(report: Report) -> str:
     for result in report.results:
         level = LEVELS.get(label(result), "error")
         if level != "notice":
-            by_level[level].append(_annotation(level, result, details(result, snippet=False)))
+            by_level[level].append(_annotation(level, result, details(result)))
         elif lines := limits(result):
             by_level[level].append(_annotation(level, result, lines))
     return "\n".join(line for level, annotations in by_level.items() for line in _within_limit(level, annotations))

@@ -2,27 +2,33 @@
 
 from html import escape
 
+from rnnspec.judging.results import Result
 from rnnspec.views.escaping import printable
+from rnnspec.views.explanation import details, further_details
 from rnnspec.views.report import Report
-from rnnspec.views.text import details, facts, label
+from rnnspec.views.text import facts, label
 
 COLOURS = {"PASS": "#1a7f37", "FAIL": "#cf222e", "STALE": "#cf222e"}
-PRE = '<pre style="white-space:pre-wrap;margin:.4em 0;background:none">{}</pre>'
+
+
+def _preformatted(lines: list[str]) -> str:
+    text = escape("\n".join(lines).strip("\n"))
+    return f'<pre style="white-space:pre-wrap;margin:.4em 0;background:none">{text}</pre>'
+
+
+def _block(result: Result) -> str:
+    colour, lines = COLOURS.get(label(result), "#9a6700"), details(result)
+    badge = f'<b style="background:{colour};color:white;padding:.1em .5em;border-radius:.3em">{label(result)}</b>'
+    parts = [f"{badge} <code>{escape(printable(result.name))}</code> {escape(facts(result))}"]
+    if result.diagnosis and lines:
+        parts.append(f"<p><b>{escape(lines.pop(0))}</b></p>")
+    if lines:
+        parts.append(_preformatted(lines))
+    if further := further_details(result):
+        parts.append(f"<details><summary>How it was checked</summary>{_preformatted(further)}</details>")
+    style = f"border-left:4px solid {colour};padding:.3em .8em;margin:.5em 0"
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{"".join(parts)}</div>'
 
 
 def render(report: Report) -> str:
-    blocks = []
-    for result in report.results:
-        colour, lines = COLOURS.get(label(result), "#9a6700"), details(result, snippet=False)
-        badge = f'<b style="background:{colour};color:white;padding:.1em .5em;border-radius:.3em">{label(result)}</b>'
-        parts = [f"{badge} <code>{escape(printable(result.name))}</code> {escape(facts(result))}"]
-        if result.diagnosis and lines:
-            parts.append(f"<p><b>{escape(lines.pop(0))}</b></p>")
-        parts += [PRE.format(escape("\n".join(lines).strip("\n")))] if lines else []
-        example = next((rule.counterexample for rule in result.broken), None)
-        if example and example.snippet and result.verdict == "fail":
-            code = PRE.format(escape(printable(example.snippet)))
-            parts.append(f"<details><summary>Reproduce it without rnnspec</summary>{code}</details>")
-        style = f"border-left:4px solid {colour};padding:.3em .8em;margin:.5em 0"
-        blocks.append(f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{"".join(parts)}</div>')
-    return "\n".join(blocks)
+    return "\n".join(map(_block, report.results))

@@ -5,9 +5,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rnnspec.judging.results import Result, RuleResult, reason
 from rnnspec.views.escaping import one_line, printable
+from rnnspec.views.explanation import details, limits
 from rnnspec.views.files import relative
 from rnnspec.views.report import Report
-from rnnspec.views.text import details, limits
 
 
 def _case(suite: Element, result: Result, name: str) -> Element:
@@ -17,7 +17,7 @@ def _case(suite: Element, result: Result, name: str) -> Element:
 def _rule(suite: Element, result: Result, rule: RuleResult) -> None:
     case, alone = _case(suite, result, rule.id), replace(result, rules=(rule,))
     if (rule.status == "fail" and rule.known is None) or alone.stale:
-        SubElement(case, "failure", message=printable(reason(alone))).text = "\n".join(details(alone))
+        SubElement(case, "failure", message=printable(reason(alone))).text = "\n".join(details(alone, verbose=True))
     elif rule.status != "pass":
         why = f"known failure: {rule.known}" if rule.status == "fail" else f"{rule.status}: {rule.note}"
         SubElement(case, "skipped", message=printable(why))
@@ -31,15 +31,17 @@ def _count(element: Element, **tags: str) -> None:
 def _suite(root: Element, result: Result, report: Report) -> None:
     suite = SubElement(root, "testsuite", name=one_line(result.name), time="0")
     # The schema allows a file only on a suite, and a line nowhere but among its properties.
-    if result.file:
-        suite.set("file", one_line(relative(result.file)))
+    file, line = result.location
+    if file:
+        suite.set("file", one_line(relative(file)))
     properties = SubElement(suite, "properties")
-    for name, value in {"line": result.line, **report.settings, **report.versions, **result.versions}.items():
+    facts = {"line": line, "title": result.title, **report.settings, **report.versions, **result.versions}
+    for name, value in facts.items():
         if value not in (None, []):
             SubElement(properties, "property", name=one_line(name), value=one_line(str(value)))
     for rule in result.rules:
         _rule(suite, result, rule)
-    if result.verdict == "error" or (result.verdict != "pass" and not result.rules):
+    if result.verdict == "error" or (result.verdict != "pass" and not result.broken):
         tag = "error" if result.verdict == "error" else "failure"
         outcome = SubElement(_case(suite, result, "loads"), tag, message=printable(reason(result)))
         outcome.text = "\n".join(details(result))

@@ -4,8 +4,9 @@ import re
 
 from rnnspec.judging.results import Result
 from rnnspec.views.escaping import one_line
+from rnnspec.views.explanation import details
 from rnnspec.views.report import Report
-from rnnspec.views.text import details, label, remark, summary
+from rnnspec.views.text import label, remark, summary
 
 TITLE = "## rnnspec: "
 VERSIONS = "Versions"
@@ -27,7 +28,8 @@ def _code(text: str) -> str:
 
 def _row(result: Result) -> str:
     why = _code(remark(result, 300))
-    cells = (label(result), _code(result.name), result.variant, result.precision, result.cases, why)
+    kind = _code(result.title) if result.title else result.variant
+    cells = (label(result), _code(result.name), kind, result.precision, result.cases, why)
     return "| " + " | ".join(str(cell or "").replace("|", "\\|") for cell in cells) + " |\n"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 from rnnspec.judging.known_failures import KnownFailure, known_failure, marked
 from rnnspec.judging.results import Result
@@ -11,7 +11,10 @@ from rnnspec.judging.settings import Settings
 from rnnspec.running.checking import results_of
 from rnnspec.standard.choices import UsageError
 from rnnspec.views.api import unmet, unused
-from rnnspec.views.text import details
+from rnnspec.views.explanation import details
+
+WITHOUT_RULES = "recognised"
+"""The one item of code whose rules are not known before it runs."""
 
 
 def _entry(rule: str, given: str | Mapping[str, str]) -> KnownFailure:
@@ -23,6 +26,8 @@ def suite(
     target: Any, *, known_failures: Mapping[str, str | Mapping[str, str]] | None = None, **settings: Any
 ) -> Callable[..., None]:
     """Make a test function with one pytest item for each rule: `test_cell = rnnspec.suite(my_cell)`.
+
+    With `pytest -v`, a failure also shows its binding and a snippet.
 
     Args:
         target: Anything that `rnnspec.check` takes.
@@ -48,21 +53,31 @@ def suite(
     items = []
     for result in planned:
         prefix = f"{result.name}-" if len(planned) > 1 else ""
-        for rule_id in [rule.id for rule in result.rules] or ["recognised"]:
+        for rule_id in [rule.id for rule in result.rules] or [WITHOUT_RULES]:
             items.append(pytest.param(result.name, rule_id, id=prefix + rule_id))
 
-    def test(name: str, rule: str) -> None:
+    def unplanned() -> list[Result]:
+        """Results that only running the code brought to light, and that have no item to fail."""
+        names = {result.name for result in planned}
+        return [each for each in results() if each.name not in names and each.verdict != "pass" and not each.excused]
+
+    def test(name: str, rule: str, pytestconfig: pytest.Config) -> None:
+        def fail(result: Result) -> NoReturn:
+            pytest.fail("\n".join(details(result, verbose=pytestconfig.option.verbose > 0)), pytrace=False)
+
+        if (name, rule) == items[0].values and unplanned():
+            fail(unplanned()[0])
         # Code that turns out to run inside another subject has no result of its own, and shares that one's.
         result = next((each for each in results() if each.name == name), results()[0])
-        if result.name != name and result.verdict == "pass":
-            return
         outcome = next((each for each in result.rules if each.id == rule), None)
+        if result.verdict == "pass" and (result.name != name or rule == WITHOUT_RULES):
+            return
         if outcome is None or result.verdict == "error":
-            pytest.fail("\n".join(details(result)), pytrace=False)
+            fail(result)
         if outcome.status == "fail":
             if outcome.known is not None:
                 pytest.xfail(outcome.known)
-            pytest.fail("\n".join(details(replace(result, rules=(outcome,)))), pytrace=False)
+            fail(replace(result, rules=(outcome,)))
         if rule in chosen.require and (errors := unmet(results(), [rule])):
             pytest.fail(str(errors[0].message), pytrace=False)
         if outcome.status != "pass":

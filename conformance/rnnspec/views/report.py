@@ -34,10 +34,18 @@ class Report:
         """What `--json` writes."""
         return {"schema": 1, **asdict(self)}
 
-    def __repr__(self) -> str:
+    def text(self, verbose: bool = False) -> str:
+        """The report as the command line prints it.
+
+        Args:
+            verbose: As `--verbose`: add the binding, each broken rule's counterexample and a snippet.
+        """
         from rnnspec.views.text import render
 
-        return render(self)
+        return render(self, verbose=verbose)
+
+    def __repr__(self) -> str:
+        return self.text()
 
     def _repr_html_(self) -> str:
         from rnnspec.views.html import render

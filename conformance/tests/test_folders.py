@@ -57,7 +57,9 @@ def rows(graded, module_workspace):
 
 def test_each_submission_has_a_row_and_each_symbol_a_column(graded, rows):
     assert graded.status == 1
-    assert list(rows["ada.py"]) == ["submission", "verdict", "rnn_cell_forward", "rnn_layer", "notes"]
+    assert list(rows["ada.py"])[:5] == ["submission", "verdict", "rnn_cell_forward", "rnn_layer", "notes"]
+    assert list(rows["ada.py"])[5:] == ["rnn_cell_forward points", "rnn_layer points", "total", "out of"]
+    assert [rows[name]["total"] for name in ("ada.py", "renamed.py", "bo.py")] == ["2", "1", "0"]
     assert {name: f"{row['rnn_cell_forward']} {row['rnn_layer']}" for name, row in rows.items()} == EXPECTED
 
 
@@ -81,9 +83,10 @@ def test_a_spreadsheet_finds_no_formula(rows):
 
 
 def test_the_table_has_a_line_for_each_result(graded):
-    *lines, blank, summary = graded.out.splitlines()
+    table, summary, _, _ = graded.out.split("\n\n")
+    lines = table.splitlines()
     assert [line.split()[0].lower() for line in lines] == [each["verdict"] for each in graded.report["results"]]
-    assert not blank and "4 pass" in summary
+    assert "4 pass" in summary
 
 
 def test_feedback_is_each_submission_s_own(graded, module_workspace):

@@ -1,17 +1,19 @@
 """From targets to their results: in child processes, or for a live object in this one."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from rnnspec.judging.results import Result, reason
+from rnnspec.judging.results import Result
 from rnnspec.judging.settings import Settings
+from rnnspec.loading.errors import Unloadable
 from rnnspec.running import planning
+from rnnspec.running.gathering import gather, is_archive
 from rnnspec.running.janitor import MARK
-from rnnspec.running.jobs import Job, Task
+from rnnspec.running.jobs import Job
 from rnnspec.running.places import Place
+from rnnspec.running.staging import Stage, staging
 from rnnspec.running.supervisor import Supervisor
 from rnnspec.standard import pages
 from rnnspec.standard.choices import UsageError
@@ -26,53 +28,46 @@ def proofread(spec: str | None) -> None:
             cells()
 
 
+def _planned(target: str, supervisor: Supervisor, stage: Stage) -> tuple[list[Job], list[Result]]:
+    """A target's jobs, and an error for each part of a zip that cannot be unpacked."""
+    base, variant = supervisor.folder, supervisor.settings.variant
+    if not is_archive(base / target):
+        return planning.jobs_for(target, base), []
+    try:
+        gathered = gather(base / target, stage, (), supervisor.progress)
+    except Unloadable as error:
+        return [], [Result(target, None, variant, "error", message=str(error))]
+    errors = [
+        Result(f"{target}/{each.name}", None, variant, "error", message=" ".join(each.losses))
+        for each in gathered.submissions
+        if each.losses
+    ]
+    return list(planning.archive_jobs(target, gathered, base)), errors
+
+
 def check_targets(
     supervisor: Supervisor,
     targets: Sequence[str],
     command: str | None = None,
-    like: str | None = None,
     workers: int | None = None,
     dry: bool = False,
-    tell: Callable[[str], None] = lambda notice: None,
     ignored: Sequence[Place] = (),
 ) -> list[Result]:
-    """Each target in a process of its own. `tell` hears what `like` leaves out."""
-    base = supervisor.folder
+    """Each target in a process of its own."""
+    base, variant = supervisor.folder, supervisor.settings.variant
     proofread(supervisor.settings.spec)
-    if like:
-        if os.path.isdir(base / like):
-            raise UsageError("--like takes one file, the solution.")
-        (solution,) = planning.narrowed(planning.jobs_for(like, base), ignored, base)
-        tasks = _tasks(supervisor, solution, tell)
-        jobs = {each: list(planning.submissions(each, base, Path(solution.where[0]), tasks)) for each in targets}
-    else:
-        jobs = {each: list(planning.narrowed(planning.jobs_for(each, base), ignored, base)) for each in targets}
-    if command:
-        jobs[command] = [Job(command, "command")]
-    outcomes = iter(supervisor.all([replace(job, dry=dry) for each in jobs.values() for job in each], workers))
+    with staging(base) as stage:
+        plans = {target: _planned(target, supervisor, stage) for target in targets}
+        jobs = {target: list(planning.narrowed(each, ignored, base)) for target, (each, _) in plans.items()}
+        if command:
+            jobs[command] = [Job(command, "command")]
+        outcomes = iter(supervisor.all([replace(job, dry=dry) for each in jobs.values() for job in each], workers))
     results = []
     for target, each in jobs.items():
-        nothing = Result(
-            target, None, supervisor.settings.variant, "error", message="The folder holds nothing to check."
-        )
-        found = {job.target: next(outcomes).results for job in each}
-        results += [result for row in found.values() for result in row] or [nothing]
-        if like and (helpers := [name for name, row in found.items() if not row]):
-            tell(f"Taken for the course's files, and given no row: {', '.join(helpers)}.")
+        found = [stage.hidden_in(result) for _ in each for result in next(outcomes).results]
+        found += plans[target][1] if target in plans else []
+        results += found or [Result(target, None, variant, "error", message=planning.NOTHING)]
     return results
-
-
-def _tasks(supervisor: Supervisor, solution: Job, tell: Callable[[str], None]) -> list[Task]:
-    (outcome,) = supervisor.all([solution])
-    judged = [result for result in outcome.results if result.marked] or outcome.results
-    for result in judged:
-        if result.verdict != "pass":
-            why = reason(result) or f"Run: rnnspec check {solution.target}"
-            raise UsageError(f"The solution must pass, but {result.name} gets the verdict {result.verdict}. {why}")
-    for task in outcome.tasks:
-        if task.unmarked:
-            tell(f"The solution's {task.name} is not marked in any submission. {task.unmarked}")
-    return outcome.tasks
 
 
 def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Result]:

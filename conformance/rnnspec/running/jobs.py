@@ -43,8 +43,12 @@ class Job:
     ignored: tuple[str, ...] = ()
     """Patterns for the symbols to leave out."""
     like: tuple[Task, ...] = ()
-    solution: str = ""
-    """The solution's file, which a submission must not read."""
+    solution: tuple[str, ...] = ()
+    """The solution's files, which a submission must not read."""
+    losses: tuple[str, ...] = ()
+    """Why some of a submission's code may be absent."""
+    home: str | None = None
+    """The folder that its snippets are run from, if not the user's working folder."""
     optional: bool = False
     """It may be a test or a helper file: if it holds no cell, it gets no result."""
     names_a_task: bool = False

@@ -33,10 +33,10 @@ TEMPORARY = ("TMPDIR", "TEMP", "TMP", "TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR"
 
 def _submission(job: Job, examination: Examination, loader: Loader, start: Path) -> list[Result]:
     errors.quotable[:] = job.where
-    files, unreadable = [], []
+    files, unreadable = [], list(job.losses)
     for path in map(Path, job.where):
         try:
-            files.append(symbols.in_file(path, loader, start))
+            files.append(symbols.in_file(path, loader, Path(job.home or start)))
         except Unloadable as error:
             if len(job.where) == 1 or not isinstance(error, symbols.Empty):
                 unreadable.append(f"{path.name}: {error}")
@@ -108,7 +108,7 @@ def _guard(folder: Path, job: Job) -> AbstractContextManager[object]:
     shadow = Shadow(folder, links=confined)
     os.chdir(shadow.working_copy(Path.cwd()))
     os.environ.update(dict.fromkeys(TEMPORARY, str(shadow.temporary)))
-    unreadable = {Path(job.solution).resolve()} if job.solution else set()
+    unreadable = {Path(file).resolve() for file in job.solution}
     for path in unreadable:
         shadow.remove(path)
     return guarding(Guard(shadow, confined, job.network, unreadable=unreadable))

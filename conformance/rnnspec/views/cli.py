@@ -71,7 +71,7 @@ def _check_arguments(command: argparse.ArgumentParser) -> None:
         "targets",
         nargs="*",
         metavar="TARGET",
-        help="a registered name, file.py, file.py:symbol, notebook.ipynb, package.module:symbol or a folder; "
+        help="a registered name, file.py, file.py:symbol, notebook.ipynb, package.module:symbol, a folder or a zip; "
         "by default, the targets in [tool.rnnspec]",
     )
     add("--variant", metavar="NAME", help="hold the targets to this variant")
@@ -82,13 +82,22 @@ def _check_arguments(command: argparse.ArgumentParser) -> None:
     add("--activation-error", type=float, metavar="E", help="an absolute error allowed in tanh and sigmoid")
     add("--require", action="append", metavar="RULE", help="fail if this rule cannot run; may be repeated")
     add("--command", metavar="COMMAND", help="check a program that speaks the protocol")
-    add("--like", metavar="SOLUTION", help="each file or subfolder must supply this solution's symbols")
+    add("--like", metavar="SOLUTION", help="mark a class's folder or zip against this file or folder")
+    add("--single", action="store_true", help="with --like: the folder or zip is one submission, not a class")
+    add(
+        "--points",
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="what a function is worth (default 1); may be repeated",
+    )
     add("--workers", type=int, metavar="N", help="targets checked at once (default: one for each core)")
     add("--json", type=Path, metavar="FILE", help="write the report as JSON")
     add("--junit", type=Path, metavar="FILE", help="write the report as JUnit XML")
     add("--markdown", type=Path, metavar="FILE", help="write a summary in Markdown")
     add("--csv", type=Path, metavar="FILE", help="write a row for each submission")
     add("--feedback", type=Path, metavar="DIR", help="write each submission's own report")
+    add("--gradescope", type=Path, metavar="FILE", help="write a submission's points as Gradescope's results.json")
     add("--annotate", action="store_true", help="also print annotations for GitHub Actions")
     add("-v", "--verbose", action="store_true", help="print every binding, note, snippet and rule not run")
 

@@ -11,13 +11,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rnnspec.running.planning import SUFFIXES
+from rnnspec.loading.listing import CODE
 from rnnspec.standard.choices import UsageError
-from rnnspec.views import feedback, files, github, grades, junit, markdown, ownership, text
+from rnnspec.views import class_summary, feedback, files, github, grades, gradescope, junit, markdown, ownership, text
 from rnnspec.views.escaping import one_line
 from rnnspec.views.report import Report
 
-KINDS = {"json": ownership.JSON_REPORT, "junit": ownership.JUNIT, "markdown": ownership.SUMMARY, "csv": ownership.MARKS}
+KINDS = {
+    "json": ownership.JSON_REPORT,
+    "junit": ownership.JUNIT,
+    "markdown": ownership.SUMMARY,
+    "csv": ownership.MARKS,
+    "gradescope": ownership.GRADESCOPE,
+}
 """What each option writes."""
 
 
@@ -63,13 +69,19 @@ def _summary(report: Report, path: Path) -> str:
     return "\n\n" + markdown.render(report, markdown.LARGEST - taken - 2)
 
 
+def _json(report: Report) -> str:
+    of_class = class_summary.as_data(report) if report.worth else {}
+    return json.dumps(report.to_dict() | of_class, indent=1) + "\n"
+
+
 def write_reports(report: Report, arguments: argparse.Namespace) -> None:
     """One that cannot be written costs no other."""
     views: dict[str, Callable[[], str]] = {
-        "json": lambda: json.dumps(report.to_dict(), indent=1) + "\n",
+        "json": lambda: _json(report),
         "junit": lambda: junit.render(report),
         "markdown": lambda: _summary(report, arguments.markdown),
         "csv": lambda: grades.spreadsheet(report),
+        "gradescope": lambda: gradescope.render(report),
     }
     problems = []
     for option, path in _report_paths(arguments).items():
@@ -105,6 +117,8 @@ def print_report(report: Report, arguments: argparse.Namespace, folders: bool) -
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     verbose = arguments.verbose
     shown = text.table(report, colour) if folders and not verbose else text.render(report, colour, verbose)
+    if report.worth:
+        shown += f"\n\n{class_summary.render(report)}"
     if os.environ.get("GITHUB_ACTIONS") and ("::" in shown or "##[" in shown):
         # The runner obeys lines of output that look like commands, and these hold text from the user's code.
         token = secrets.token_hex(16)
@@ -130,7 +144,7 @@ def refuse_clashes(arguments: argparse.Namespace) -> None:
             raise UsageError("A report needs a file name, and - is not one.")
         # These are spared even when they are empty or absent.
         spelling = _spelling(path)
-        if spelling in inputs or spelling.endswith(SUFFIXES) or Path(spelling).name == "pyproject.toml":
+        if spelling in inputs or spelling.endswith(CODE) or Path(spelling).name == "pyproject.toml":
             raise UsageError(f"A report would overwrite {path}. Give the option a file name of its own.")
         ownership.refuse_to_overwrite(path, KINDS[option])
     if len(set(map(_spelling, paths.values()))) < len(paths):

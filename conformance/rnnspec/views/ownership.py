@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from rnnspec.running import seals
 from rnnspec.standard.choices import UsageError
-from rnnspec.views import files, grades, markdown
+from rnnspec.views import files, grades, markdown, points
 
 LARGEST = 2**28
 """No output is this large, so a checkpoint that is named by mistake need not be read."""
@@ -46,6 +46,11 @@ def _is_matrix(text: str) -> bool:
     return "schema" in matrix and bool(entries) and all(_has_our_keys(entry, "results") for entry in entries)
 
 
+def _is_gradescope(text: str) -> bool:
+    data = json.loads(text)
+    return "tests" in data and _has_our_keys(data["extra_data"], "settings")
+
+
 def _is_junit(text: str) -> bool:
     root = ElementTree.fromstring(text)
     records_our_version = root.find("testsuite/properties/property[@name='rnnspec']") is not None
@@ -58,7 +63,32 @@ def _is_summary(text: str) -> bool:
 
 
 def _is_marks(text: str) -> bool:
-    header, *rows = csv.reader(io.StringIO(text, newline=""))
+    table = list(csv.reader(io.StringIO(text, newline="")))
+    end = len(table[0]) - table[0][::-1].index("notes")
+    has_only_our_points = all(len(row) == end for row in table) or _has_our_points(table, end)
+    return has_only_our_points and _has_our_verdicts([row[:end] for row in table])
+
+
+def _has_our_points(table: list[list[str]], start: int) -> bool:
+    """Points that a teacher has changed no longer follow from the verdicts. `start` is their first column."""
+    header, *rows = table
+    *named, total, out_of = header[start:]
+    if [total, out_of] != grades.TOTALS or not all(name.endswith(grades.POINTS) for name in named):
+        return False
+    verdict_columns = [header.index(name.removesuffix(grades.POINTS), 2) for name in named]
+    worth: dict[int, float] = {}
+    for row in rows:
+        *earned, own_total, most = map(float, row[start:])
+        for column, got in zip(verdict_columns, earned, strict=True):
+            if got != (worth.setdefault(column, got) if row[column] == "pass" else 0):
+                return False
+        if own_total != points.total_of(earned) or own_total > most or row[-1] != rows[0][-1]:
+            return False
+    return True
+
+
+def _has_our_verdicts(table: list[list[str]]) -> bool:
+    header, *rows = table
     submission, verdict, *symbols, notes = header
     if (submission, verdict, notes) != ("submission", "verdict", "notes"):
         return False
@@ -84,6 +114,7 @@ JSON_REPORT = Kind("a JSON report", _is_json_report)
 JUNIT = Kind("a JUnit report", _is_junit)
 SUMMARY = Kind("a Markdown summary", _is_summary)
 MARKS = Kind("a table of marks", _is_marks)
+GRADESCOPE = Kind("a file for Gradescope", _is_gradescope)
 VECTORS = Kind("a file of vectors", _is_vectors)
 MATRIX = Kind("a matrix", _is_matrix)
 SEALED = Kind("a sealed file", seals.is_intact)

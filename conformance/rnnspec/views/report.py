@@ -1,6 +1,6 @@
 """The results of a check, together."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from rnnspec.judging.results import Result
@@ -13,6 +13,8 @@ class Report:
     results: tuple[Result, ...]
     settings: dict[str, Any]
     versions: dict[str, str]
+    worth: dict[str, float] = field(default_factory=dict)
+    """With a solution: the points that each of its functions is worth."""
 
     @property
     def exit_status(self) -> int:

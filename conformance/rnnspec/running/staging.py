@@ -1,0 +1,56 @@
+"""A temporary folder for what must be unpacked or renamed. Reports name the originals, and never this folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rnnspec.judging.results import Result
+
+
+@dataclass
+class Stage:
+    folder: Path
+    base: Path
+    """Where relative paths start."""
+    originals: dict[Path, Path] = field(default_factory=dict)
+    """What each of its folders stands for: a zip, or the folder that holds the renamed files."""
+
+    def folder_for(self, original: Path) -> Path:
+        staged = self.folder / f"{len(self.originals)}.staged"
+        staged.mkdir()
+        self.originals[staged] = Path(os.path.abspath(original))
+        return staged
+
+    def hidden_in(self, result: Result) -> Result:
+        return Result.from_dict(self._hidden(asdict(result))) if self.originals else result
+
+    def _hidden(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._hidden(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._hidden(each) for each in value]
+        return self.hidden_in_text(value) if isinstance(value, str) else value
+
+    def hidden_in_text(self, text: str) -> str:
+        for staged, original in self.originals.items() if self.folder.name in text else ():
+            if staged.anchor == original.anchor:
+                relative, shown = self._from_base(staged), self._from_base(original)
+                text = text.replace(f"'{relative}", f"'{shown}")  # In a snippet.
+            # Code sees a throwaway copy of its working folder, whose path ends in the folder's own.
+            around = re.split(r"(?<![^\s'\"(])[^\s'\"(]*" + re.escape(str(staged)), text)
+            text = str(original).join(around)
+        return text
+
+    def _from_base(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.base)).as_posix()
+
+
+@contextmanager
+def staging(base: Path) -> Iterator[Stage]:
+    with TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as name:
+        yield Stage(Path(name).resolve(), base.resolve())

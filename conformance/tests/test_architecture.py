@@ -12,6 +12,7 @@ ORDER = [
     "cases",
     "loading",
     "calling",
+    "rehearsing",
     "judging",
     "diagnosis",
     "recognition",

@@ -1,0 +1,1 @@
+"""Finds calls that run, for a function or class that comes with no demo."""

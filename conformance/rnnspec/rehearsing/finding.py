@@ -1,0 +1,251 @@
+"""Finds the rehearsals of a function, a class or an instance."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, product
+from typing import Any
+
+from rnnspec.calling.signatures import parameter_names
+from rnnspec.loading.errors import exception_text, is_library
+from rnnspec.loading.heartbeat import Heartbeat
+from rnnspec.loading.randomness import seeded
+from rnnspec.rehearsing import names as naming
+from rnnspec.rehearsing.options import LETTERS, Options
+from rnnspec.rehearsing.probes import Accident
+from rnnspec.rehearsing.readings import Flaw, feedings, flaw_of, other_readings, sources
+from rnnspec.rehearsing.recipes import (
+    BACKWARD,
+    FORWARD,
+    OWNER,
+    PREPARATION,
+    Given,
+    Made,
+    Performed,
+    Plan,
+    is_array,
+    traces_of,
+)
+from rnnspec.rehearsing.rehearsal import Callee, Rehearsal, bound
+from rnnspec.rehearsing.search import climb, sizes_in
+from rnnspec.rehearsing.trials import Trial
+
+MOST = 8
+PATIENCE = 50
+"""Trials in a row that may get no further, from one start."""
+SIZES = {"D": 3, "H": 5, "O": 4, "T": 6, "L": 3, "gates": 1}
+SINGLES = [("nB", 1), ("Bn", 1), ("n", 1)]
+BATCHES = [("Bn", 2), ("nB", 2)]
+
+
+class Uncallable(Exception):
+    """No call was found that runs."""
+
+
+def rehearsals(
+    code: Any,
+    heartbeat: Heartbeat,
+    method: str | None = None,
+    lookup: Callable[[str], Any] = lambda name: None,
+    names: Iterable[str] = (),
+    example: tuple[Any, ...] | None = None,
+) -> Iterator[Rehearsal]:
+    """Best first. `lookup` and `names` give the file's other symbols; `example` is the arguments of a working call."""
+    symbols = {}
+    for name in names:
+        with suppress(Exception):
+            symbols[name] = lookup(name)
+    finder = Finder(code, heartbeat, symbols, example)
+    found = finder.rehearsals(method)
+    for count in range(MOST):
+        # The caller runs between two rehearsals, and must find the generators as it left them.
+        with seeded(0):
+            rehearsal = next(found, None)
+        if rehearsal:
+            yield rehearsal
+        elif not count:
+            error = finder.furthest.error if finder.furthest else None
+            raise Uncallable(exception_text(error) if error else "It has no method that takes an input.") from error
+
+
+def _is_own(function: Any) -> bool:
+    return inspect.isfunction(function) and not is_library(inspect.unwrap(function).__code__.co_filename)
+
+
+class Finder:
+    def __init__(self, code: Any, heartbeat: Heartbeat, symbols: dict[str, Any], example: Any) -> None:
+        self.code, self.heartbeat = code, heartbeat
+        kind = code if isinstance(code, type) else type(code)
+        self.methods = dict(inspect.getmembers(kind, _is_own))
+        self.is_function = not isinstance(code, type) and not self.methods
+        owner = (
+            Made("setting", code) if isinstance(code, type) else Given("setting", None if self.is_function else code)
+        )
+        usable = {name: each for name, each in symbols.items() if not inspect.ismodule(each)}
+        self.functions = {name: each for name, each in symbols.items() if _is_own(each)}
+        self.scope: dict[str, Any] = next(
+            (inspect.unwrap(each).__globals__ for each in (code, *self.methods.values()) if _is_own(each)), {}
+        )
+        words = [word for each in (code, *self.methods.values()) for word in naming.words_in(each)]
+        mentioned = [self.scope[word] for word in words if isinstance(word, str) and word in self.scope]
+        literals = [word for word in words if type(word) is int and word > 4]
+        self.fixed = sizes_in([example, *(each for each in mentioned if not callable(each)), literals])
+        tables = [
+            each for each in mentioned if isinstance(each, dict) and each and all(type(key) is str for key in each)
+        ]
+        self.options = Options(owner, self.methods, usable, example, [*(tables[0] if tables else LETTERS)])
+        self.furthest: Trial | None = None
+
+    def rehearsals(self, method: str | None) -> Iterator[Rehearsal]:
+        """Those with a flaw wait until the search is over."""
+        callees: list[Callee] = [self.code] if self.is_function else [*naming.forward_methods(self.methods, method)]
+        waiting: list[tuple[Flaw, list[Rehearsal]]] = []
+        seen = set()
+        for callee in callees:
+            partners = self._partners(callee)
+            for start in self._starts(callee, partners):
+                flaw, trial = self._find_forward(callee, start)
+                if trial is None or (text := Rehearsal(trial.plan, callee).text) in seen:
+                    continue
+                seen.add(text)
+                found = self._complete(callee, trial, partners)
+                if found and found[0].backward_problem:
+                    flaw = max(flaw, Flaw.NO_BACKWARD)
+                if flaw:
+                    waiting.append((flaw, found))
+                else:
+                    yield from found
+        for _, found in sorted(waiting, key=lambda each: each[0]):
+            yield from found
+
+    def _function(self, callee: Callee) -> Any:
+        return bound(callee, self.code)
+
+    def _partners(self, callee: Callee) -> list[Callee]:
+        if isinstance(callee, str):
+            return [*naming.backward_partners(callee, self.methods, are_methods=True)]
+        found = naming.backward_partners(getattr(callee, "__name__", ""), self.functions, are_methods=False)
+        return [self.functions[name] for name in found]
+
+    def _starts(self, callee: Callee, partners: list[Callee]) -> Iterator[Plan]:
+        """Code that was written for one example may run on a batch and be wrong there, so it must ask for one."""
+        functions = [self._function(each) for each in (callee, *partners)]
+        libraries = self._libraries(functions[0])
+        takes_batch = any(naming.mentions(each, r"(?i:batch)|^[NBm]$|keepdims") for each in functions)
+        layouts = [*BATCHES, *SINGLES] if takes_batch or libraries[0] != "numpy" else [*SINGLES, *BATCHES]
+        loops = naming.has_loop(functions[0])
+        for library, is_sequence, (vector, batch) in product(libraries, (loops, not loops), layouts):
+            if library != "lists" or vector == "n":
+                yield Plan(vector, is_sequence, library, {**SIZES, "B": batch})
+
+    def _libraries(self, function: Any) -> list[str]:
+        torch = sys.modules.get("torch")
+        if torch and isinstance(self.code, torch.nn.Module):
+            return ["torch64" if any(each.dtype == torch.float64 for each in self.code.parameters()) else "torch"]
+        if torch and isinstance(self.code, type) and issubclass(self.code, torch.nn.Module):
+            return ["torch"]
+        words = {word for each in (function, *self.methods.values()) for word in naming.words_in(each)}
+        homes = {
+            name: str(getattr(value, "__module__", None) or getattr(value, "__name__", "")).partition(".")[0]
+            for name, value in self.scope.items()
+            if inspect.ismodule(value) or inspect.isroutine(value) or is_array(value)
+        }
+        used = {home for name, home in homes.items() if name in words} & {"torch", "numpy"} or set(homes.values())
+        if torch and "torch" in used:
+            return ["torch", "numpy"] if "numpy" in used else ["torch"]
+        return ["numpy"] if "numpy" in used else ["numpy", "lists"]
+
+    def _attempt(self, plan: Plan, callee: Callee, partner: Callee | None = None, is_strict: bool = True) -> Trial:
+        def script(trial: Trial) -> Performed:
+            owner = trial.build_owner()
+            call = trial.perform(bound(callee, owner), FORWARD)
+            trial.earlier = traces_of(call, owner)
+            return trial.perform(bound(partner, owner), BACKWARD) if partner else call
+
+        return self._run(Trial(plan, self.options, is_strict), script)
+
+    def _run(self, trial: Trial, script: Callable[[Trial], Performed]) -> Trial:
+        """A wrong call must not leave a global variable with the wrong shape."""
+        scope = dict(self.scope)
+        try:
+            return trial.run(script, self.heartbeat)
+        finally:
+            self.scope.update(scope)
+
+    def _find_forward(self, callee: Callee, start: Plan) -> tuple[Flaw, Trial | None]:
+        """The least flawed trial that ran."""
+        found: list[tuple[Flaw, Trial]] = []
+        roots = (OWNER, PREPARATION, FORWARD)
+        for trial in climb(start, lambda plan: self._attempt(plan, callee), roots, self.fixed, PATIENCE):
+            if isinstance(trial.error, Accident):
+                found.append((Flaw.ACCIDENT, trial))
+            elif trial.error is None:
+                found.append((self._flaw(trial, callee), trial))
+                if found[-1][0] is Flaw.NONE:
+                    break
+            elif self.furthest is None or trial.progress > self.furthest.progress:
+                self.furthest = trial
+        for flaw, trial in sorted(found, key=lambda each: each[0])[:2]:
+            plain = self._attempt(trial.plan, callee, is_strict=False)
+            if plain.error is None:
+                if self.options.example is not None:
+                    plain.plan = replace(plain.plan, is_sequence=plain.turns > 2)
+                return flaw, plain
+        return Flaw.NONE, None
+
+    def _flaw(self, trial: Trial, callee: Callee) -> Flaw:
+        plan, steps = trial.plan, trial.plan.sizes["T"]
+        if self.options.example is not None:
+            return Flaw.NONE
+        loops_over_time = plan.is_sequence and trial.turns >= steps
+        if loops_over_time and steps == SIZES["T"]:
+            # That loop may have been over something else, such as the gradients to clip.
+            longer = self._attempt(plan.resized(T=steps + 2), callee)
+            loops_over_time = longer.error is not None or longer.lines > trial.lines
+        return flaw_of(trial, loops_over_time)
+
+    def _complete(self, callee: Callee, forward: Trial, partners: list[Callee]) -> list[Rehearsal]:
+        """The rehearsals that start with this forward call."""
+        base = Rehearsal(forward.plan, callee)
+        self.options.sources = sources(forward)
+        for partner in partners:
+            function = self._function(partner)
+            self.options.backward_names = parameter_names(function)[0]
+            trial = self._find_backward(callee, forward.plan, partner)
+            if trial.error is None:
+                base = Rehearsal(trial.plan, callee, backward_callee=partner, backward_function=function)
+                break
+            if base.backward_function is None:
+                base = replace(base, backward_function=function, backward_problem=trial.error)
+        first, *others = [replace(base, feeds=feeds) for feeds in feedings(forward) or [{}]]
+        rereadings = (replace(first, plan=plan) for plan in islice(other_readings(base.plan), 12))
+        return [*filter(self._runs, [first]), *islice(filter(self._runs, rereadings), 2), *filter(self._runs, others)]
+
+    def _runs(self, rehearsal: Rehearsal) -> bool:
+        """As the caller will run it: with other numbers, and for several steps."""
+
+        def script(trial: Trial) -> Performed:
+            rehearsal.chain(rehearsal.owner())
+            trial.lines = 0
+            owner = rehearsal.owner()
+            call = rehearsal.forward(owner)
+            rehearsal.backward(owner, call)
+            return call
+
+        trial = self._run(Trial(rehearsal.plan, self.options), script)
+        if trial.error and not self.furthest:
+            self.furthest = trial
+        return trial.error is None
+
+    def _find_backward(self, callee: Callee, plan: Plan, partner: Callee) -> Trial:
+        """A trial that ran, or else the one that got furthest."""
+        failures = []
+        for trial in climb(plan, lambda plan: self._attempt(plan, callee, partner), (BACKWARD,), self.fixed, PATIENCE):
+            if trial.error is None:
+                trial = self._attempt(trial.plan, callee, partner, is_strict=False)
+            if trial.error is None:
+                return trial
+            failures.append(trial)
+        return max(failures, key=lambda trial: trial.progress)

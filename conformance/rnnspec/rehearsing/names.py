@@ -1,0 +1,127 @@
+"""What names suggest. They only decide what is tried first."""
+
+import dis
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from difflib import SequenceMatcher
+from functools import cache
+from types import CodeType
+from typing import Any
+
+ROLES = {
+    "rate": r"lr|.*learn.*|(.*_)?rate|eta|alpha|step_size",
+    "dropout": r".*drop.*",
+    "epochs": r".*(epoch|iter).*",
+    "layers": r"(n|num|number_of)_?layers?|layers?_(num|count|dim|size)|depth",
+    "batch": r"(n|num)?_?batch_?(size|sz|dim)|bs|bsz|n_batch",
+    "length": r".*(seq|sequence|sentence|time|max)_?(len|size|step).*|(n|num)_(steps|unroll.*)|length|.*trunc.*",
+    "config": r"config|cfg|conf|args|opts?|options|hparams|hp|settings",
+    "size": r"(.*_)?(size|sz|dims?|dimensions?|units|features|neurons|nodes|classes)(_.*)?|(n|num|nb)_.+|.+_(n|num|len)"
+    r"|.*(size|dim)|n(in|out|hid|h|x|y|inp|token)[a-z]*|d_(model|in|out|hid.*)",
+    "device": r"device",
+    "activation": r".*(activ|nonlin).*|act(_f.*)?",
+    "index": r"t|step|time_?step|time",
+    "flag": r"(is|use|return|with)_.*|train(ing)?|verbose|debug|bidirectional|batch_first|reverse",
+    "cache": r".*(cache|memo$|ctx|saved|history|tape).*",
+    "gradient": r"d(?!ata|ev|ec|ict).*|.*(grad|delta|err|upstream).*",
+    "container": r".*param.*|weights|theta|model|net|network|cell|rnn|lstm|gru|p",
+    "bias": r"b|b_?[a-z]{1,2}\d?|b_.*|b\d|.*bias.*|.*_b",
+    "matrix": r"[wuvr]|[wu]_?[a-z]{1,3}\d?|[wuvr]_.*|[wu]\d|.*(weight|kernel|matrix).*|.*_[wu]",
+    "result": r".*(pred|hat|prob|logit).*|out(put)?s?|ps|hs",
+    "target": r"y|ys|y_.*|.*(target|label|true|expected).*|.*_y",
+    "input": r"x.{0,2}|x_.*|.*_x|.*(input|token|seq|sentence|word|char|data|text).*|inp|idx|ids|batch|src",
+    "state": r"[hcas]_?(t|0|x|t_?1|tm1)?|[hcas]_.*|.*(prev|hid|state|cell|mem|carry|init|old|last).*|hc",
+}
+SIZES = {r"vocab|token|char|word": 7, r"emb": 9, r"hid|unit|neuron|state|cell|mem|(^|_|n)[ha](_|$)": 5}
+SIZES |= {r"out|class|label|target|(^|_|n)[yo](_|$)": 4, r"in|feat|(^|_|n)[xd](_|$)": 3}
+
+BACKWARD = r"back|bptt|bwd|bprop|grad"
+FORWARD = r"forward|fwd|fprop|^__call__$|^call$"
+TRAINING = r"train|fit|learn|loss|sgd|update_?(w|p)|optimi"
+ASIDE = (
+    r"init|reset|zero|clip|clear|check|numer|sigm|tanh|relu|softmax|sampl|generat|save|load|plot|print|test|^__(?!call)"
+)
+DIRECTIONS = r"(feed_?)?forwards?|backwards?|back|fwd|bwd|bptt|prop(agat[a-z]+)?|pass"
+
+
+def says(pattern: str, name: str) -> bool:
+    return re.search(pattern, name, re.IGNORECASE) is not None
+
+
+@cache
+def role_of(name: str) -> str | None:
+    if name == "T":
+        return "length"
+    return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, name.lower())), None)
+
+
+def size_for(name: str) -> int | None:
+    return next((size for pattern, size in SIZES.items() if says(pattern, name)), None)
+
+
+def likeness(one: str, other: str) -> float:
+    """From 0 to 1. `h_prev` is more like `h_next` than like `c_prev`."""
+    stem, other_stem = (re.sub(r"prev(ious)?|next|new|old|_?t$|_|\d", "", name.lower()) for name in (one, other))
+    return (2 * SequenceMatcher(None, stem, other_stem).ratio() + SequenceMatcher(None, one, other).ratio()) / 3
+
+
+def _codes(function: Any) -> list[CodeType]:
+    """Its code, and that of the functions and comprehensions inside it."""
+    found = [code] if (code := getattr(inspect.unwrap(function), "__code__", None)) else []
+    for each in found:
+        found.extend(inner for inner in each.co_consts if isinstance(inner, CodeType))
+    return found
+
+
+def words_in(function: Any) -> list[Any]:
+    """The names and constants that it mentions."""
+    return [word for code in _codes(function) for word in (*code.co_names, *code.co_varnames, *code.co_consts)]
+
+
+def mentions(function: Any, pattern: str) -> bool:
+    return any(re.search(pattern, str(word)) for word in words_in(function) if isinstance(word, str | tuple))
+
+
+def has_loop(function: Any) -> bool:
+    return any("BACKWARD" in each.opname for code in _codes(function) for each in dis.get_instructions(code))
+
+
+def forward_methods(methods: Mapping[str, Callable[..., Any]], known: str | None) -> list[str]:
+    """A method that drives the known one may come before it, since a backward method usually goes with that."""
+
+    def rank(name: str) -> tuple[bool, ...]:
+        return not says(FORWARD, name), says(TRAINING, name), not says("step|cell", name), not has_loop(methods[name])
+
+    usable = [name for name in methods if says(FORWARD, name) or not says(f"{ASIDE}|{BACKWARD}", name)]
+    usable.sort(key=rank)
+    if known is None:
+        return usable[:3] or [name for name in methods if says(BACKWARD, name)][:1]
+    drivers = [name for name in usable if name != known and known in words_in(methods[name])]
+    if drivers and not says(FORWARD, known) and says(FORWARD, drivers[0]):
+        return [drivers[0], known]
+    return [known, *drivers[:1]]
+
+
+def backward_partners(forward: str, others: Mapping[str, Callable[..., Any]], *, are_methods: bool) -> list[str]:
+    """Those that may hold its hand-written gradients, likeliest first."""
+
+    def stem(name: str) -> str:
+        return re.sub(f"{DIRECTIONS}|_", "", name.lower())
+
+    def is_partner(name: str) -> bool:
+        if name == forward or says(f"{ASIDE}|{FORWARD}", name):
+            return False
+        if says(BACKWARD, name):
+            rivals = {stem(other) for other in others if not says(BACKWARD, other)}
+            return are_methods or stem(name) == stem(forward) or stem(name) not in rivals
+        transposes = mentions(others[name], r"^(T|outer|transpose)$")
+        return transposes and mentions(others[name], r"^(reversed|d_?[A-Za-z]{1,3}|d_.*|.*grad.*|.*delta.*)$")
+
+    def rank(name: str) -> tuple[bool, bool, float]:
+        return not says(BACKWARD, name), stem(name) != stem(forward), -likeness(stem(name), stem(forward))
+
+    if says(f"{BACKWARD}|{TRAINING}", forward):
+        return []
+    found = sorted(filter(is_partner, others), key=rank)
+    return found[:2] if are_methods else found[:1]

@@ -160,8 +160,7 @@ def test_a_course_file_passes_with_its_backward_passes(code, count):
 def test_a_known_signature_is_held_to_its_layout_and_told_in_its_own_names():
     found = results(CS231N.replace("x @ Wx + prev_h @ Wh", "x @ Wx + prev_h @ Wh.T"))
     assert found["rnn_step_forward"].diagnosis == "`Wh` is transposed."
-    assert found["rnn_step_backward"].verdict == "error"
-    assert "until rnn_step_forward" in found["rnn_step_backward"].message
+    assert found["rnn_step_backward"].verdict == "pass"
 
 
 def test_a_forward_pass_that_is_wrong_at_one_size_is_blamed_and_its_backward_pass_is_not():

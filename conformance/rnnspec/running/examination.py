@@ -26,6 +26,7 @@ from rnnspec.recognition.candidates import Fit, fit_of
 from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.recurrence import Recurrence
 from rnnspec.recognition.symbols import Symbol
+from rnnspec.running.backward import apart_from_forward
 from rnnspec.running.coverage import Coverage
 
 USUAL_IMPORTS = ("np", "numpy", "torch", "nn", "F", "math")
@@ -109,13 +110,9 @@ class Examination:
             return Result(self.target, subject.symbol, variant.name, "pass", rules=rules, cell=variant.cell.name)
         self.heartbeat.begin(f"checking {subject.symbol} {getattr(subject, 'method', '')}".strip(), dead)
         result = judge(subject, self.settings, self.target, list(imports))
-        forward = subject.forward if isinstance(subject, PythonSubject) else None
-        if forward and result.verdict == "fail" and (not self.heartbeat.dead or dead):
-            before = judge(forward, replace(self.settings, profile="default", rules=None), self.target, [])
-            if {rule.id for rule in before.broken} - {"inputs-unchanged", "result-kept"}:
-                message = f"It cannot be judged until {forward.symbol}, which makes its cache, is right."
-                error = self.error(f"{message} {before.diagnosis or ''}".strip(), subject.symbol)
-                return replace(error, variant=result.variant, cell=result.cell)
+        may_be_forward_s = result.verdict == "fail" and (not self.heartbeat.dead or dead)
+        if may_be_forward_s and isinstance(subject, PythonSubject) and subject.forward:
+            return apart_from_forward(subject, self.settings, result, list(imports))
         return result
 
     def examine(self, symbol: Symbol, named: bool, method: str | None = None, like: Binding | None = None) -> Examined:

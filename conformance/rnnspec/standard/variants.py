@@ -171,19 +171,25 @@ class Variant:
             found |= {gradient_of(name + suffix): ball for name, ball in zip(of_unit, unit)}
         return found
 
-    def intermediates(self, case: Case, precision: Precision) -> list[Array]:
-        """All that a forward pass computes on the way: its sums, gates and states. A layer's have every step's."""
+    def step_values(self, case: Case, precision: Precision) -> list[dict[Expression, Ball]]:
+        """For each step of a forward pass, the value of each part of the formula."""
         balls, steps = _lift(case, precision), []
 
-        class Watched(Wiring):
+        class Watched(self.wiring):  # type: ignore[name-defined,misc]
             def step(self, unit: Unit, x: Ball, states: States) -> States:
                 steps.append(self.formula(unit).values(self.arrays(unit, x, states)))
-                return super().step(unit, x, states)
+                made: States = super().step(unit, x, states)
+                return made
 
         if self.is_layer:
             self._wired(Watched, balls, case).forward(balls["x"], None)
         else:
             steps.append(self.cell.formula(case.options).values(balls))
+        return steps
+
+    def intermediates(self, case: Case, precision: Precision) -> list[Array]:
+        """All that a forward pass computes on the way: its sums, gates and states. A layer's have every step's."""
+        steps = self.step_values(case, precision)
         return [np.array([values[each].mid for values in steps]) for each in steps[0] if each.operands]
 
 

@@ -10,7 +10,6 @@ from functools import cache
 import hypothesis
 import numpy as np
 from hypothesis import Phase
-from hypothesis import strategies as st
 
 from rnnspec.cases.recipes import Example, Recipe
 from rnnspec.cases.strategies import Plan
@@ -23,18 +22,13 @@ class _Falsified(Exception):
 @cache
 def _settings(draws: int, shrinks: bool) -> hypothesis.settings:
     """Each is stated, so that none comes from the user's profile."""
-    phases = [Phase.explicit]
-    if draws:
-        phases.append(Phase.generate)
-    if shrinks:
-        phases.append(Phase.shrink)
     return hypothesis.settings(
         backend="hypothesis",
         database=None,
         deadline=None,
         derandomize=False,
-        max_examples=max(draws, 1),
-        phases=phases,
+        max_examples=draws,
+        phases=[Phase.generate, Phase.shrink] if shrinks else [Phase.generate],
         print_blob=False,
         report_multiple_bugs=False,
         suppress_health_check=list(hypothesis.HealthCheck),
@@ -56,15 +50,13 @@ def _as_outside(seed: int, recursion_limit: int) -> Iterator[None]:
 
 
 def _given(test: Callable[[Example], None], plan: Plan, seed: int, shrinks: bool) -> Callable[[], None]:
-    def rule(example: Recipe | int) -> None:
-        test(plan.examples[example] if isinstance(example, int) else example)
+    def rule(recipe: Recipe) -> None:
+        test(recipe)
 
-    # Hypothesis refuses an empty strategy even when it has nothing to draw.
-    decorated = hypothesis.given(plan.strategy if plan.draws else st.none())(rule)
-    # It writes out each explicit example, which takes longer than trying it. So it gets their positions.
-    for position in reversed(range(len(plan.examples))):
-        decorated = hypothesis.example(position)(decorated)
-    return hypothesis.seed(seed)(_settings(plan.draws, shrinks)(decorated))
+    decorated = hypothesis.seed(seed)(_settings(plan.draws, shrinks)(hypothesis.given(plan.strategy)(rule)))
+    # There is no database. Without a key for one, Hypothesis would read and tokenise this file to make one.
+    vars(decorated)["_hypothesis_internal_database_key"] = None
+    return decorated
 
 
 def search(plan: Plan, fails: Callable[[Example], bool], seed: int, shrinks: bool = False) -> Example | None:
@@ -77,23 +69,32 @@ def search(plan: Plan, fails: Callable[[Example], bool], seed: int, shrinks: boo
     failing: list[Example] = []
     recursion_limit = sys.getrecursionlimit()
 
-    def test(example: Example) -> None:
+    def answer(example: Example) -> bool:
         if example not in answers:
             with _as_outside(seed + len(answers), recursion_limit):
                 answers[example] = fails(example)
-        if answers[example]:
+        return answers[example]
+
+    def test(example: Example) -> None:
+        if answer(example):
             failing.append(example)
             raise _Falsified
 
+    # These are neither drawn nor shrunk. As its `@example`s, Hypothesis would take longer to write them out than we
+    # do to try them.
+    for example in plan.examples:
+        if answer(example):
+            return example
+    if not plan.draws:
+        return None
     if hypothesis.currently_in_test_context():
         # The user's own test is running, and Hypothesis refuses to apply @given in the thread of another.
         with ThreadPoolExecutor(1) as thread:
             run = thread.submit(_given, test, plan, seed, shrinks).result()
     else:
         run = _given(test, plan, seed, shrinks)
-    if plan.examples or plan.draws:
-        with suppress(_Falsified):
-            run()
+    with suppress(_Falsified):
+        run()
     # Hypothesis ends by repeating the example that it settles on.
     return failing[-1] if failing else None
 
@@ -107,6 +108,5 @@ def drawn(plan: Plan, seed: int) -> list[Recipe]:
         found.append(example)
         return False
 
-    if plan.draws:
-        search(Plan([], plan.strategy, plan.draws), note, seed)
+    search(Plan([], plan.strategy, plan.draws), note, seed)
     return found

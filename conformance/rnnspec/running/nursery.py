@@ -18,7 +18,9 @@ from rnnspec.running.janitor import LOG, MARK
 PATIENCE = 120
 """Seconds allowed for an import, or for rnnspec's own work between two calls."""
 THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-DEFAULTS = dict.fromkeys(THREADS, "1") | {"ORT_DISABLE_TELEMETRY": "1"}
+KEEP_MEMORY = dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**25))
+"""Otherwise glibc gives each freed array back to the system, which must then clear new pages for the next."""
+DEFAULTS = dict.fromkeys(THREADS, "1") | KEEP_MEMORY | {"ORT_DISABLE_TELEMETRY": "1", "HYPOTHESIS_NO_PLUGINS": "1"}
 """For a worker's environment, where the user's does not say otherwise."""
 
 

@@ -5,6 +5,8 @@ import torch
 
 import rnnspec
 from rnnspec.cases.abilities import OPTION_RULES
+from rnnspec.judging.settings import Settings
+from rnnspec.running.checking import results_of
 from rnnspec.standard import pages
 
 REQUIRED = (*OPTION_RULES[2:-2], "combined-options", "chunks")
@@ -17,7 +19,7 @@ test_torch = rnnspec.suite("torch", profile="quick", require=REQUIRED)
 @pytest.mark.parametrize("name", ["pure", "numpy", "torch"])
 def test_each_implementation_covers_every_variant(name):
     module = __import__(f"rnnspec_impls.{name}", fromlist=["__all__"])
-    results = rnnspec.running.checking.results_of(module, rnnspec.judging.settings.Settings(), dry=True)
+    results = results_of(module, Settings(), dry=True)
     assert {result.variant for result in results} == set(pages.variants())
 
 

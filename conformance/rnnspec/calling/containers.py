@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from itertools import count, takewhile
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,10 @@ def converter(container: str, dtype: str, integers: bool) -> Callable[[Array], A
     if container == "tensors":
         import torch
 
+        if dtype in ("float32", "float64"):  # NumPy converts a small array several times as fast.
+            return lambda values: torch.from_numpy(values.astype(dtype, "C"))
         return lambda values: torch.from_numpy(values.copy()).to(getattr(torch, dtype))
-    target = PRECISIONS[dtype].dtype
-    return lambda values: values.astype(target, order="C")
+    return methodcaller("astype", PRECISIONS[dtype].dtype, "C")
 
 
 def _with_integers(values: Array) -> Any:
@@ -61,6 +63,8 @@ def leaves(value: Any, like: Any, path: str = "") -> list[tuple[str, Any]]:
 
 def to_array(value: Any) -> Array:
     """A float64 copy. Raises ValueError or TypeError for anything but a rectangular block of real numbers."""
+    if type(value) is np.ndarray and value.dtype.kind == "f":
+        return value.astype(np.float64)
     if is_tensor(value):
         value = value.detach().cpu().double().numpy()
     elif isinstance(value, dict) and 0 in value:

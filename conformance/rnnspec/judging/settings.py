@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rnnspec.standard import pages
-from rnnspec.standard.choices import DTYPES, UsageError, one_of
-
-PROFILES = ("quick", "default", "thorough")
+from rnnspec.standard.choices import DTYPES, PROFILES, UsageError, one_of
 
 
 @dataclass(frozen=True)

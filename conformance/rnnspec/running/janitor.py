@@ -23,7 +23,8 @@ def family_of(pid: int) -> list[Any]:
 
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        return [process, *process.children(recursive=True)]
+        has_ended = process.status() == psutil.STATUS_ZOMBIE  # Its children have then passed to another parent.
+        return [process] if has_ended else [process, *process.children(recursive=True)]
     return []
 
 
@@ -44,7 +45,9 @@ def descends_from(process: Any, pid: int) -> bool:
     import psutil
 
     with suppress(psutil.Error):
-        return any(each.pid == pid for each in (process, *process.parents()))
+        while process and process.pid != pid:
+            process = process.parent()
+        return process is not None
     return True  # It, or an ancestor, has just ended. What is left is ended with the launcher.
 
 

@@ -38,10 +38,13 @@ class Nursery:
     """Its folder goes, and its processes with it, even if this process is killed."""
 
     def __init__(self, working_folder: Path) -> None:
+        self.working_folder = working_folder
         self.temporary = tempfile.TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True)
         self.folder = Path(self.temporary.name).absolute()
         self.opened = time.time()
         self.turn = threading.Lock()
+        self.unended: set[Path] = set()
+        """The folders of the jobs that may still have processes."""
         environment = {**DEFAULTS, **os.environ, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", MARK: str(self.folder)}
         # -P keeps a file called numpy.py in the working folder from hiding the library.
         words = [sys.executable, "-P", "-m", "rnnspec.running.launcher", str(self.folder)]
@@ -73,19 +76,19 @@ class Nursery:
 
     def start(self, folder: Path, libraries: Sequence[str]) -> int:
         """Start a worker on the job in a folder, and give its process id. `libraries` may be imported beforehand."""
+        self.unended.add(folder)
         return self._ask("start", str(folder), libraries)
 
     def end(self, pid: int, folder: Path, seen: Sequence[Any]) -> int:
         """End a worker and all that it started, such as the processes `seen`, and give its exit status."""
         janitor.end_families(seen)
         try:
-            return self._ask("end", pid)
+            status = self._ask("end", pid)
         finally:
-            janitor.end_families(
-                process
-                for process, shown in janitor.marked(self.opened).items()
-                if self._is_left(process, shown, folder)
-            )
+            marked = janitor.marked(self.opened)
+            janitor.end_families(process for process, shown in marked.items() if self._is_left(process, shown, folder))
+        self.unended.remove(folder)
+        return status
 
     def _is_left(self, process: Any, shown: Path, folder: Path) -> bool:
         """Whether a process is of the job in `folder`, or was forked in some job and has lost its parent."""
@@ -98,5 +101,6 @@ class Nursery:
     def close(self) -> None:
         with self.launcher:
             self.launcher.kill()
-        janitor.end_processes(self.folder, self.opened)
+        if self.unended:
+            janitor.end_processes(self.folder, self.opened)
         self.temporary.cleanup()

@@ -22,8 +22,8 @@ from rnnspec.running.nursery import LauncherLost, Nursery, end_of_log
 from rnnspec.running.vigil import Limits, Vigil
 
 Libraries = tuple[str, ...]
-LOOK = 0.01
-"""Seconds between two looks at a worker."""
+LOOK = 0.005
+"""Seconds between two looks at whether a worker has ended."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Supervisor:
     """Where relative paths start, and the workers run."""
     timeout_is_chosen: bool = False
     """If it is not, a submission's calls are also held to the solution's pace."""
+    spare: Nursery | None = None
+    """One that was opened early, and has had no job."""
     pace: float = 0.0
     """The most processor time that a solution has needed for each of its tasks."""
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -80,7 +82,8 @@ class Supervisor:
     def _nursery_for(self, job: Job) -> tuple[Nursery, Libraries]:
         libraries = libraries_of(job)
         if libraries not in self.nurseries:
-            self.nurseries[libraries] = Nursery(self.folder)
+            spare, self.spare = self.spare, None
+            self.nurseries[libraries] = spare if spare and spare.working_folder == self.folder else Nursery(self.folder)
         return self.nurseries[libraries], libraries
 
     def _one(self, job: Job, shared: Nursery, libraries: Libraries) -> Outcome:

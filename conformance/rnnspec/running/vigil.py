@@ -12,8 +12,8 @@ from rnnspec.running.janitor import family_of
 from rnnspec.running.nursery import PATIENCE
 
 MEMORY = 4 * 2**30
-RECOUNT = 0.5
-"""Seconds between two searches for the worker's descendants."""
+MEASURE, RECOUNT = 0.05, 0.5
+"""Seconds between two measurements of the worker, and between two searches for its descendants."""
 LEAST_FOR_A_CALL = 2.0
 TOO_SLOW = "It hangs: one call takes longer than the solution needs for all its calls together. --timeout allows more."
 
@@ -53,6 +53,8 @@ class Vigil:
     def trouble(self) -> str | None:
         """Take a look, and say why the worker must be stopped, if it must."""
         now = time.monotonic()
+        if now - self.looked < MEASURE:
+            return None
         with suppress(psutil.Error):
             self._count_time(now)
         if now - self.counted > RECOUNT:

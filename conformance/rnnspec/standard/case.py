@@ -34,8 +34,12 @@ def segments_of(axis: str, options: Options) -> tuple[str, ...]:
     return segments(axis, options.directions, options.layers)
 
 
+def _length(axis: str, sizes: Sizes, options: Options) -> int:
+    return sum(sizes.get(size, 1) for size in segments_of(axis, options))
+
+
 def shape_of(operand: Operand, sizes: Sizes, options: Options) -> tuple[int, ...]:
-    return tuple(sum(sizes.get(size, 1) for size in segments_of(axis, options)) for axis in operand.shape)
+    return tuple([sizes[axis] if axis in sizes else _length(axis, sizes, options) for axis in operand.shape])
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 DTYPES = ("float64", "float32", "float16", "bfloat16")
+PROFILES = ("quick", "default", "thorough")
 
 
 class UsageError(ValueError):

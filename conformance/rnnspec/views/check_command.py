@@ -46,7 +46,7 @@ def check(arguments: argparse.Namespace) -> int:
     like = os.path.abspath(arguments.like) if bare and arguments.like else arguments.like
     notices: list[str] = []
     timeout_is_chosen = arguments.timeout is not None or "timeout" in config.settings
-    with progress() as show, Supervisor(settings, show, base, timeout_is_chosen) as supervisor:
+    with progress() as show, Supervisor(settings, show, base, timeout_is_chosen, arguments.nursery) as supervisor:
         if like:
             solution = checked_solution(supervisor, like, targets, config.ignored, notices.append)
             worth = points.worth_of(solution.columns, weights)

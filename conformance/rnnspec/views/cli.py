@@ -1,68 +1,28 @@
-"""The command line: its arguments, and the commands that only print."""
+"""The command line's arguments. It imports little, so that a check can start its launcher at once."""
 
 import argparse
 import io
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import metadata
+from contextlib import ExitStack, closing
 from pathlib import Path
+from pkgutil import resolve_name
 
-from rnnspec.judging.settings import PROFILES
-from rnnspec.loading import registry
-from rnnspec.standard import pages
-from rnnspec.standard.choices import DTYPES, UsageError, one_of
-from rnnspec.views.check_command import check
-from rnnspec.views.escaping import one_line, printable
+from rnnspec.running.nursery import Nursery
+from rnnspec.standard.choices import DTYPES, PROFILES, UsageError
+from rnnspec.views.escaping import one_line
 
-
-def _list(arguments: argparse.Namespace) -> int:
-    print("Variants")
-    for page in pages.variants().values():
-        print(f"  {page.name:17} {printable(page.summary)}")
-    print("\nImplementations, by name\n  " + printable(", ".join(registry.registered())))
-    print("\nRules")
-    for rule in pages.rules().values():
-        print(f"  {rule.id:23}{rule.text.partition('. ')[0].splitlines()[0].rstrip('.')}.")
-    return 0
+CHECK = "check_command:check"
 
 
-def _explain(arguments: argparse.Namespace) -> int:
-    one_of("rule", arguments.rule, pages.rules())
-    rule = pages.rules()[arguments.rule]
-    variants = ", ".join(page.name for page in pages.variants().values() if rule.id in page.rules)
-    text = re.sub(r"\[([^]]+)\]\([^)]*\.md[^)]*\)", r"\1", rule.text)
-    print(f"{rule.id}\n\n{text}\n\nApplies to: {variants}\nStated in: spec/{rule.page}.md#{rule.id}")
-    return 0
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *rest: object, **keywords: object) -> None:
+        from importlib import metadata
 
-
-def _new(arguments: argparse.Namespace) -> int:
-    from rnnspec.standard import catalogue, starters
-
-    one_of("variant", arguments.variant, [*pages.variants(), "page"])
-    if arguments.variant == "page":
-        print(starters.page(), end="")
-        return 0
-    cells = catalogue.cells_of(arguments.variant)
-    cell = arguments.cell or cells[-1 if arguments.spec else 0]
-    one_of("cell", cell, cells)
-    code = starters.starter(arguments.variant, cell)
-    print(printable(f'"""Fill this in, then run `rnnspec check` on the file."""\n\n\n{code}'), end="")
-    return 0
-
-
-def _vectors(arguments: argparse.Namespace) -> int:
-    from rnnspec.views.vectors import write_vectors
-
-    return write_vectors(arguments)
-
-
-def _matrix(arguments: argparse.Namespace) -> int:
-    from rnnspec.views.matrix import write_matrix
-
-    return write_matrix(arguments)
+        print(f"rnnspec {metadata.version('rnnspec')}")
+        parser.exit()
 
 
 def _check_arguments(command: argparse.ArgumentParser) -> None:
@@ -104,10 +64,11 @@ def _check_arguments(command: argparse.ArgumentParser) -> None:
 
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(prog="rnnspec", description="An executable standard for recurrent cells.")
-    main.add_argument("--version", action="version", version=f"rnnspec {metadata.version('rnnspec')}")
+    main.add_argument("--version", action=_Version, nargs=0, help="show the version number and exit")
     commands = main.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: object, text: str, takes_spec: bool = False) -> argparse.ArgumentParser:
+    def command(name: str, run: str, text: str, takes_spec: bool = False) -> argparse.ArgumentParser:
+        """`run` names a module of this folder, and a function in it."""
         added = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
         added.set_defaults(run=run, spec=None)
         if takes_spec:
@@ -115,15 +76,17 @@ def parser() -> argparse.ArgumentParser:
         return added
 
     about_check = "check implementations. This runs their code, and keeps it from changing your files"
-    _check_arguments(command("check", check, about_check, takes_spec=True))
-    command("list", _list, "list the variants, registered implementations and rules", takes_spec=True)
-    command("explain", _explain, "print a rule").add_argument("rule", metavar="RULE")
+    _check_arguments(command("check", CHECK, about_check, takes_spec=True))
+    command("list", "listings:print_lists", "list the variants, registered implementations and rules", takes_spec=True)
+    command("explain", "listings:print_rule", "print a rule").add_argument("rule", metavar="RULE")
 
-    add = command("new", _new, "print a starter file", takes_spec=True).add_argument
+    add = command("new", "listings:print_starter", "print a starter file", takes_spec=True).add_argument
     add("variant", metavar="VARIANT", help="a variant, or `page` for a page on which to define your own cell")
     add("--cell", metavar="NAME", help="the cell of a layer or a backward pass, such as lstm")
 
-    add = command("vectors", _vectors, "write test vectors that need no Python", takes_spec=True).add_argument
+    add = command(
+        "vectors", "vectors:write_vectors", "write test vectors that need no Python", takes_spec=True
+    ).add_argument
     add("--variant", metavar="NAME", help="only this variant")
     add("--out", type=Path, default=Path("vectors"), metavar="DIR", help="the folder to write to (default: vectors)")
     add("--dtype", default="float32", metavar="NAME", help="the precision to accept (default: float32)")
@@ -149,12 +112,26 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--reset", default="after", choices=("after", "before"), help="where a GRU applies its reset gate")
 
-    add = command("matrix", _matrix, "check the installed frameworks, and write the results as data").add_argument
+    add = command(
+        "matrix", "matrix:write_matrix", "check the installed frameworks, and write the results as data"
+    ).add_argument
     add("frameworks", nargs="*", metavar="NAME", help="only these; the others in the file are kept")
     add(
         "--out", type=Path, default=Path("matrix.json"), metavar="FILE", help="the file to write (default: matrix.json)"
     )
     return main
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    with ExitStack() as stack:
+        if arguments.run == CHECK:
+            # Its launcher imports the checker while this process imports the rest.
+            arguments.nursery = stack.enter_context(closing(Nursery(Path())))
+        from rnnspec.standard import pages
+
+        stack.enter_context(pages.including(arguments.spec))
+        status: int = resolve_name(f"rnnspec.views.{arguments.run}")(arguments)
+        return status
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -165,8 +142,7 @@ def main(words: Sequence[str] | None = None) -> int:
     # A cancelled CI job is then tidied up after, as Ctrl-C is.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        with pages.including(arguments.spec):
-            status: int = arguments.run(arguments)
+        status = _run(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

@@ -56,7 +56,7 @@ def check_targets(
     """Each target in a process of its own."""
     base, variant = supervisor.folder, supervisor.settings.variant
     proofread(supervisor.settings.spec)
-    with staging(base) as stage:
+    with staging(base, supervisor.scratch) as stage:
         plans = {target: _planned(target, supervisor, stage) for target in targets}
         jobs = {target: list(planning.narrowed(each, ignored, base)) for target, (each, _) in plans.items()}
         if command:

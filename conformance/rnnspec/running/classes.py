@@ -111,7 +111,7 @@ class Marking:
     """Hears what gets no row."""
 
     def results(self, targets: Sequence[str]) -> list[Result]:
-        with staging(self.supervisor.folder) as stage:
+        with staging(self.supervisor.folder, self.supervisor.scratch) as stage:
             return [stage.hidden_in(result) for target in targets for result in self._results_of(target, stage)]
 
     def _error(self, target: str, message: str) -> Result:

@@ -51,6 +51,6 @@ class Stage:
 
 
 @contextmanager
-def staging(base: Path) -> Iterator[Stage]:
-    with TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as name:
+def staging(base: Path, scratch: Path) -> Iterator[Stage]:
+    with TemporaryDirectory(prefix="rnnspec-", dir=scratch, ignore_cleanup_errors=True) as name:
         yield Stage(Path(name).resolve(), base.resolve())

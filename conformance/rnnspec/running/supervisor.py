@@ -48,7 +48,9 @@ class Supervisor:
     timeout_is_chosen: bool = False
     """If it is not, a submission's calls are also held to the solution's pace."""
     spare: Nursery | None = None
-    """One that was opened early, and has had no job."""
+    """A nursery that was opened early, and has had no job."""
+    scratch: Path = field(init=False)
+    """A folder that goes even if this process is killed."""
     pace: float = 0.0
     """The most processor time that a solution has needed for each of its tasks."""
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -58,11 +60,14 @@ class Supervisor:
     """By what each has imported. A worker finds no library loaded that it would not have imported itself."""
 
     def __enter__(self) -> Self:
+        if not self.spare or self.spare.working_folder != self.folder:
+            self.spare = Nursery(self.folder)
+        self.scratch = self.spare.folder
         return self
 
     def __exit__(self, *error: object) -> None:
-        while self.nurseries:
-            self.nurseries.popitem()[1].close()
+        for nursery in filter(None, [self.spare, *self.nurseries.values()]):
+            nursery.close()
 
     def all(self, jobs: Sequence[Job], workers: int | None = None) -> list[Outcome]:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -82,8 +87,7 @@ class Supervisor:
     def _nursery_for(self, job: Job) -> tuple[Nursery, Libraries]:
         libraries = libraries_of(job)
         if libraries not in self.nurseries:
-            spare, self.spare = self.spare, None
-            self.nurseries[libraries] = spare if spare and spare.working_folder == self.folder else Nursery(self.folder)
+            self.nurseries[libraries], self.spare = self.spare or Nursery(self.folder), None
         return self.nurseries[libraries], libraries
 
     def _one(self, job: Job, shared: Nursery, libraries: Libraries) -> Outcome:

@@ -29,6 +29,7 @@ ENCRYPTED, NAME_IN_UTF8 = 0x1, 0x800
 BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """With these, zipfile unpacks no more than the size that a member states. With bzip2 and LZMA it may."""
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, NotImplementedError)
+ESCAPES = "Its path leads out of the archive."
 LINK = "It is a link, and links are not followed."
 
 
@@ -88,7 +89,7 @@ def _name_of(info: zipfile.ZipInfo) -> str:
 
 def _refusal(info: zipfile.ZipInfo, name: str) -> str | None:
     if re.match(r"/|[A-Za-z]:/", name) or ".." in name.split("/"):
-        return "Its path leads out of the archive."
+        return ESCAPES
     if stat.S_ISLNK(info.external_attr >> 16):
         return LINK
     if info.flag_bits & ENCRYPTED:
@@ -196,8 +197,8 @@ class Unpacker:
     def _write(self, member: Member, path: Path) -> None:
         assert member.open
         # On Windows any part of a path can name a drive.
-        if not Path(os.path.abspath(path)).is_relative_to(self.folder):
-            raise Unloadable("Its path leads out of the archive.")
+        if ".." in member.parts or not Path(os.path.abspath(path)).is_relative_to(self.folder):
+            raise Unloadable(ESCAPES)
         self._make_room(member)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -85,7 +85,7 @@ def _jobs(typed: str, gathered: Gathered, solution: Solution) -> Iterator[tuple[
             optional=may_be_no_work and bool(is_course_s or planning.supports(path, imported)),
             names_a_task=bool(_supplied(submission, solution)),
             losses=tuple(submission.losses),
-            home=str(path) if submission.is_staged and path.is_dir() else None,
+            home=str(path) if submission.is_staged and os.path.isdir(path) else None,
         )
         yield job, submission
 

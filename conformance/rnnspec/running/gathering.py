@@ -1,10 +1,19 @@
 """Sorts a class's folder or zip into submissions. Only what must be unpacked or renamed is copied."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rnnspec.loading.archives import OTHER_ARCHIVES, Member, Unpacker, is_zip, members_of_zip, members_on_disk
+from rnnspec.loading.archives import (
+    DEEPEST_FOLDER,
+    OTHER_ARCHIVES,
+    Member,
+    Unpacker,
+    is_zip,
+    members_of_zip,
+    members_on_disk,
+)
 from rnnspec.loading.listing import CODE, LITTER, files_in
 from rnnspec.running import students
 from rnnspec.running.staging import Stage
@@ -12,7 +21,7 @@ from rnnspec.running.students import Upload
 from rnnspec.standard.choices import UsageError
 
 Progress = Callable[[int, int, str], None]
-LARGEST_CLASS = 8 * 2**30
+LARGEST_CLASS = 4 * 2**30
 MOST_SUBMISSIONS = 5000
 NAMED = 3
 """How many files are named, of those that were left out for one reason."""
@@ -48,13 +57,13 @@ class Gathered:
 
 
 def is_archive(path: Path) -> bool:
-    return is_zip(path.name) and path.is_file()
+    return is_zip(path.name) and os.path.isfile(path)
 
 
 def _code_in(path: Path) -> list[Path]:
-    if path.is_dir():
+    if os.path.isdir(path):
         return sorted(files_in(path), key=lambda file: len(file.parts))
-    return [path] if path.exists() or path.is_symlink() else []
+    return [path] if os.path.lexists(path) else []
 
 
 def _told(left_out: Iterable[tuple[str, str]]) -> list[str]:
@@ -165,11 +174,12 @@ def _holds_students(folder: Path) -> bool:
 def _wrapping(members: list[Member]) -> tuple[str, ...]:
     """The folders that hold everything, as when a class's folder is zipped."""
     top: tuple[str, ...] = ()
-    while inside := [each.at(*each.parts[len(top) :]) for each in members if len(each.parts) > len(top)]:
-        name, *others = {each.parts[0] for each in inside}
-        if others or name == ".." or not _is_folder(inside) or students.uploads_among([name], [name]):
+    for depth in range(DEEPEST_FOLDER):
+        inside = [each.at(*each.parts[depth:]) for each in members if len(each.parts) > depth]
+        names = {each.parts[0] for each in inside}
+        if len(names) != 1 or ".." in names or not _is_folder(inside) or students.uploads_among(names, names):
             break
-        top = (*top, name)
+        top = (*top, *names)
     return top
 
 

@@ -1,7 +1,6 @@
 """Reads the names that Canvas and Moodle give to files: whose each one is, and what the student called it."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +16,8 @@ MOODLE = re.compile(r"(?P<student>.+?)_assignsubmission_[a-z]+(?:_(?P<name>.*))?
 """The folder `First Last_123_assignsubmission_file_`, or a file whose own name follows that."""
 COPY = re.compile(r"(?P<stem>.+?)(?P<marks>(?:-\d{1,2}|-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}| ?\(\d{1,3}\))+)")
 """Canvas adds `-1` to a name that the student has used before, and in the end a UUID. A browser adds ` (1)`."""
+MOST_OF_ONE_STUDENT = 6
+"""Files, in a download that has no other student."""
 DEFINITION = re.compile(rb"(?:def|class) +(\w+)")
 
 
@@ -43,16 +44,23 @@ def _upload(entry: str, is_folder: bool) -> Upload | None:
     return None
 
 
+def _could_be_from_canvas(uploads: list[Upload], folders: Collection[str], is_alone: bool) -> bool:
+    """A teacher's own names, such as hw_3_1001_ada.py and hw_3_1002_bo.py, must not make one student of a class.
+
+    Canvas gives each file a number of its own, which only the folder that a zip was unpacked into shares.
+    """
+    numbers = [(each.number, each.entry in folders) for each in uploads if each.number]
+    return len(set(numbers)) == len(numbers) and not (is_alone and len(numbers) > MOST_OF_ONE_STUDENT)
+
+
 def uploads_among(entries: Iterable[str], folders: Collection[str] = ()) -> dict[str, list[Upload]]:
     """Each student's. `folders` are those of the entries that are folders."""
-    uploads = [upload for entry in entries if (upload := _upload(entry, entry in folders))]
-    # Canvas gives each file its own number, so hw_1_2_ada.py and hw_1_2_bo.py are not its work.
-    numbers = Counter((each.student, each.number) for each in uploads if each.entry not in folders)
     by_student: dict[str, list[Upload]] = {}
-    for upload in uploads:
-        if not upload.number or numbers[upload.student, upload.number] <= 1:
+    for entry in entries:
+        if upload := _upload(entry, entry in folders):
             by_student.setdefault(upload.student, []).append(upload)
-    return by_student
+    is_alone = len(by_student) == 1
+    return {student: own for student, own in by_student.items() if _could_be_from_canvas(own, folders, is_alone)}
 
 
 def definitions_in(code: bytes) -> set[str]:

@@ -31,7 +31,8 @@ def causes(report: Report) -> list[Cause]:
         if result.verdict != "pass" and result.marked:
             by_cause.setdefault(_cause_of(result), []).append(result)
     found = []
-    for cause, results in by_cause.items():
+    # Among equals, a confirmed cause comes before a symptom.
+    for cause, results in sorted(by_cause.items(), key=lambda item: not item[1][0].diagnosis):
         submissions = dict.fromkeys(result.target for result in results)
         functions = dict.fromkeys(result.symbol for result in results if result.symbol)
         found.append(Cause(cause, list(submissions), list(functions)))

@@ -108,14 +108,11 @@ class Marking:
     holds: Holds = Holds.A_CLASS
     workers: int | None = None
     tell: Callable[[str], None] = lambda notice: None
-    """Hears what gets no row."""
+    """Hears what gets no row, and advice."""
 
     def results(self, targets: Sequence[str]) -> list[Result]:
         with staging(self.supervisor.folder, self.supervisor.scratch) as stage:
             return [stage.hidden_in(result) for target in targets for result in self._results_of(target, stage)]
-
-    def _error(self, target: str, message: str) -> Result:
-        return Result(target, None, self.supervisor.settings.variant, "error", message=message)
 
     def _gathered(self, target: str, stage: Stage) -> Gathered:
         source = Path(os.path.abspath(self.supervisor.folder / target))
@@ -123,18 +120,24 @@ class Marking:
             raise UsageError(f"There is no folder or zip {target!r}.")
 
         def gathered(single: bool) -> Gathered:
-            return gather(source, stage, self.solution.names, self.supervisor.progress, single)
+            try:
+                return gather(source, stage, self.solution.names, self.supervisor.progress, single)
+            except Unloadable as error:
+                raise UsageError(f"{target}: {error}") from None
 
         if self.holds is Holds.ONE_SUBMISSION:
             return gathered(single=True)
         as_class = gathered(single=False)
-        return as_class if self.holds is Holds.A_CLASS or _is_a_class(as_class, self.solution) else gathered(True)
+        if _is_a_class(as_class, self.solution):
+            return as_class
+        if self.holds is Holds.EITHER:
+            return gathered(single=True)
+        if sum(bool(_supplied(each, self.solution)) for each in as_class.submissions) > 1:
+            self.tell(f"No two files in {target} define the same function. If it is one student's work, add --single.")
+        return as_class
 
     def _results_of(self, target: str, stage: Stage) -> list[Result]:
-        try:
-            planned = list(_jobs(target, self._gathered(target, stage), self.solution))
-        except Unloadable as error:
-            return [self._error(target, str(error))]
+        planned = list(_jobs(target, self._gathered(target, stage), self.solution))
         outcomes = self.supervisor.all([job for job, _ in planned], self.workers)
         results, without_row = [], []
         for (job, submission), outcome in zip(planned, outcomes):
@@ -143,4 +146,4 @@ class Marking:
                 without_row.append(job.target)
         if without_row:
             self.tell(f"Taken for the course's files, and given no row: {', '.join(without_row)}.")
-        return results or [self._error(target, planning.NOTHING)]
+        return results or [Result(target, None, self.supervisor.settings.variant, "error", message=planning.NOTHING)]

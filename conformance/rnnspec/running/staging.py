@@ -1,7 +1,6 @@
 """A temporary folder for what must be unpacked or renamed. Reports name the originals, and never this folder."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -34,16 +33,14 @@ class Stage:
             return {key: self._hidden(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return [self._hidden(each) for each in value]
-        return self.hidden_in_text(value) if isinstance(value, str) else value
+        return self._hidden_in_text(value) if isinstance(value, str) else value
 
-    def hidden_in_text(self, text: str) -> str:
+    def _hidden_in_text(self, text: str) -> str:
         for staged, original in self.originals.items() if self.folder.name in text else ():
-            if staged.anchor == original.anchor:
-                relative, shown = self._from_base(staged), self._from_base(original)
-                text = text.replace(f"'{relative}", f"'{shown}")  # In a snippet.
-            # Code sees a throwaway copy of its working folder, whose path ends in the folder's own.
-            around = re.split(r"(?<![^\s'\"(])[^\s'\"(]*" + re.escape(str(staged)), text)
-            text = str(original).join(around)
+            if staged.anchor == original.anchor:  # A snippet's paths are relative, and in quotes.
+                text = text.replace(f"'{self._from_base(staged)}", f"'{self._from_base(original)}")
+            text = text.replace(str(staged), str(original))
+            text = text.replace(repr(str(staged))[1:-1], repr(str(original))[1:-1])
         return text
 
     def _from_base(self, path: Path) -> str:

@@ -100,7 +100,7 @@ def run(job: Job, settings: Settings, heartbeat: Heartbeat, start: Path) -> Outc
         return Outcome([] if needs_no_row else [examination.error(str(error), job.symbol, error.verdict)])
 
 
-def _guard(folder: Path, job: Job) -> AbstractContextManager[object]:
+def _guard(folder: Path, job: Job) -> AbstractContextManager[Guard | None]:
     """From here on the process runs in a copy of its working folder, and can change nothing outside `folder`."""
     if job.kind == "command":
         return nullcontext()  # A program is the user's own to run.
@@ -112,6 +112,15 @@ def _guard(folder: Path, job: Job) -> AbstractContextManager[object]:
     for path in unreadable:
         shadow.remove(path)
     return guarding(Guard(shadow, confined, job.network, unreadable=unreadable))
+
+
+def _as_json(outcome: Outcome, guard: Guard | None, start: Path) -> str:
+    """Code runs in a throwaway copy of its folder. Where a message has a path in that, the original stands instead."""
+    text = json.dumps(asdict(outcome))
+    if not guard:
+        return text
+    copy = str(guard.shadow.copy_of(Path(start.anchor))) + os.sep
+    return text.replace(json.dumps(copy)[1:-1], json.dumps(start.anchor)[1:-1])
 
 
 def prepare() -> None:
@@ -132,10 +141,10 @@ def main(folder: Path) -> None:
             heartbeat = Heartbeat(mmap.mmap(file.fileno(), 0), given["deaths"])
         if job.kind == "submission":
             sys.addaudithook(heartbeat.hear)
-        with pages.including(settings.spec), _guard(folder, job):
+        with pages.including(settings.spec), _guard(folder, job) as guard:
             outcome = run(job, settings, heartbeat, start)
     finally:
         os.dup2(log, 2)
-    (folder / OUTCOME).write_text(json.dumps(asdict(outcome)))
+    (folder / OUTCOME).write_text(_as_json(outcome, guard, start))
     # The user's threads and exit handlers must not hold the process.
     os._exit(0)

@@ -94,3 +94,14 @@ def test_rounding_accepts_either_side_of_a_tie_and_nothing_else(value, accepted,
 def test_a_sum_that_may_overflow_is_not_judged():
     large = Ball.exact(PRECISIONS["float16"], np.array([60000.0]))
     assert not (large + large).excludes(np.array([np.inf])).any()
+
+
+@pytest.mark.parametrize("name", PRECISIONS)
+def test_the_nearest_numbers_are_those_of_the_dtype(name):
+    random = np.random.default_rng(0)
+    ties = np.arange(-4096, 4096) / 4
+    values = np.ldexp(np.tile(ties, 4), random.integers(-160, 130, 4 * len(ties)))
+    values = np.concatenate([values, random.normal(size=999), [np.inf, -np.inf, np.nan, 3.4e38]])
+    with np.errstate(all="ignore"):
+        expected = values.astype(PRECISIONS[name].dtype).astype(np.float64)
+        np.testing.assert_array_equal(PRECISIONS[name].nearest(values), expected)

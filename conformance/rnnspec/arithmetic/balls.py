@@ -14,12 +14,14 @@ from rnnspec.arithmetic.precisions import Array, Precision
 GRID_SLACK = 4 * 2.0**-24
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Ball:
     """Every value that floating point could give for `mid`.
 
     A sum stays open until something other than an addition needs its radius. That is what makes `a + b + c` cover
     every order of summation.
+
+    A ball is never changed. It is not frozen only because that makes one four times as slow to build.
     """
 
     precision: Precision
@@ -44,11 +46,7 @@ class Ball:
     def number(cls, precision: Precision, value: float) -> Ball:
         """A constant in a formula, which the implementation may have had to round."""
         values = np.array(value)
-        return (
-            cls.exact(precision, values)
-            if float(values.astype(precision.dtype)) == value
-            else cls.stored(precision, values)
-        )
+        return cls.exact(precision, values) if precision.nearest(values) == value else cls.stored(precision, values)
 
     @cached_property
     def radius(self) -> Array:
@@ -61,7 +59,7 @@ class Ball:
 
     @cached_property
     def is_exact(self) -> bool:
-        return self.open_sum is None and not self.error.any()
+        return self.open_sum is None and not np.count_nonzero(self.error)
 
     @cached_property
     def reach(self) -> Array:

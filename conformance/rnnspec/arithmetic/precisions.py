@@ -41,9 +41,19 @@ class Precision:
             return half
         return np.dtype(self.name)
 
+    def nearest(self, values: Array) -> Array:
+        """The nearest numbers of this format, as float64."""
+        if self.name != "bfloat16":
+            return values.astype(self.name).astype(np.float64)
+        # It is float32 with 8 significant bits. ml_dtypes takes longer to import than most diagnoses take to run.
+        single = values.astype(np.float32).astype(np.float64)
+        spacing = np.ldexp(self.unit, np.frexp(np.maximum(np.abs(single), self.smallest))[1])
+        held: Array = (np.rint(single / spacing) * spacing).astype(np.float32).astype(np.float64)
+        return held
+
     def round(self, values: Array) -> Array:
         """The nearest normal numbers of this format, or zero, as float64."""
-        rounded = values.astype(self.dtype).astype(np.float64)
+        rounded = self.nearest(values)
         rounded[np.abs(rounded) < self.smallest] = 0
         return rounded
 

@@ -47,7 +47,10 @@ def mapped(value: Any, convert: Callable[[Array], Any]) -> Any:
     if isinstance(value, np.ndarray):
         return convert(value)
     if isinstance(value, dict):
-        return type(value)({key: mapped(item, convert) for key, item in value.items()})
+        copy = type(value)()
+        for key, item in value.items():
+            copy[key] = convert(item) if type(item) is np.ndarray else mapped(item, convert)
+        return copy
     if isinstance(value, tuple | list):
         return type(value)(mapped(item, convert) for item in value)
     return value

@@ -140,10 +140,6 @@ def of_operands(case: Case) -> Iterator[NearMiss]:
             )
 
 
-def _cast(dtype: str, values: Array) -> Array:
-    return values.astype(PRECISIONS[dtype].dtype).astype(float)
-
-
 def _cut(bits: int, values: Array) -> Array:
     fraction, exponent = np.frexp(values)
     cut: Array = np.ldexp(np.trunc(fraction * 2**bits), exponent - bits)
@@ -155,7 +151,9 @@ def of_precision(case: Case) -> Iterator[NearMiss]:
     groups |= {"the weights are": case.named("weights", "recurrent"), "the arguments are": list(case.arrays)}
     for phrase, names in groups.items():
         for dtype in HALVES:
-            yield NearMiss(f"Precision is lost: {phrase} held in {dtype}.", before=_moved(names, partial(_cast, dtype)))
+            yield NearMiss(
+                f"Precision is lost: {phrase} held in {dtype}.", before=_moved(names, PRECISIONS[dtype].nearest)
+            )
         for kept in (8, 11):
             cause = f"Precision is lost: {phrase} cut to {kept} significant bits."
             yield NearMiss(cause, before=_moved(names, partial(_cut, kept)))

@@ -138,7 +138,7 @@ class _Search:
         values = [each[name] for _, each in evidence for name in self.trial.subject.abilities.outputs if name in each]
         for dtype in HALVES if self.trial.precision.name not in HALVES else ():
             half = PRECISIONS[dtype]
-            held = all(np.array_equal(each.astype(half.dtype).astype(float), each) for each in values)
+            held = all(np.array_equal(half.nearest(each), each) for each in values)
             if held and not _remaining(
                 replace(self.trial, precision=half), replace(self.maker, precision=half), self.rules
             ):

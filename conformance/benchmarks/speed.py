@@ -70,16 +70,22 @@ def plain(folder):
         print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {ours / theirs:.2f} | {rate} |")
 
 
+def memory_of(process):
+    """Where the system can tell, a page that several processes share is divided among them."""
+    used = process.memory_full_info()
+    return getattr(used, "pss", used.rss)
+
+
 def memory(folder):
     (folder / "cell.py").write_text(CELL.format(CELLS["right"]))
-    print("| Profile | Cases | Time | Peak memory, both processes |\n" + "|---" * 4 + "|")
+    print("| Profile | Cases | Time | Peak memory, all processes |\n" + "|---" * 4 + "|")
     for profile in ("quick", "default", "thorough"):
         started, peak = time.perf_counter(), 0
         words = [*CHECK, "cell.py", "--profile", profile, "--json", "out.json"]
         process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             try:
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+                peak = max(peak, sum(map(memory_of, [process, *process.children(recursive=True)])))
             except psutil.Error:
                 continue
             time.sleep(0.005)

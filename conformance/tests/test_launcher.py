@@ -88,7 +88,7 @@ def test_progress_names_the_symbol_and_the_rule(workspace):
 
 def test_a_submission_that_hangs_is_stopped_at_the_solutions_pace(workspace):
     checked = marked(workspace, {"spins.py": cell("while True: pass"), "sleeps.py": cell("time.sleep(600)", ABOVE)})
-    assert ["longer than the solution needs" in message(each) for each in checked.report["results"]] == [True, True]
+    assert ["far longer than any" in message(each) for each in checked.report["results"]] == [True, True]
 
 
 @pytest.mark.slow

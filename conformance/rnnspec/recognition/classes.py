@@ -14,6 +14,7 @@ from rnnspec.calling.signatures import is_module, method_of, parameter_names
 from rnnspec.calling.subjects import Subject
 from rnnspec.calling.torch_modules import TorchCell, TorchLayer, torch_cell
 from rnnspec.loading.errors import Unloadable, exception_text, missing_package
+from rnnspec.loading.heartbeat import JUDGING
 from rnnspec.recognition import probing, schemes, slots
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, is_near_miss
 from rnnspec.recognition.probing import EntryPoint
@@ -97,7 +98,7 @@ def _instances(candidate: Candidate) -> list[tuple[dict[str, Layout], Shapes]]:
     for built in slots.constructions(candidate.code):
         sizes = {name: size.apply(SIZES) for name, size in built.items()}
         try:
-            cell = candidate.heartbeat.enter(partial(candidate.code, **sizes))
+            cell = candidate.heartbeat.enter(partial(candidate.code, **sizes), doing=JUDGING)
         except ModuleNotFoundError as error:
             raise Unloadable(missing_package(error)) from None
         except (NameError, NotImplementedError) as error:

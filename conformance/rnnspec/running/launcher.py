@@ -9,12 +9,12 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module, util
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from typing import NoReturn
 
 from rnnspec.running.janitor import LOG, MARK, end_processes
@@ -67,12 +67,13 @@ class Spawning:
     """For Windows, which has no fork, and macOS, whose libraries do not survive one."""
 
     def __init__(self) -> None:
-        self.workers: dict[int, subprocess.Popen[bytes]] = {}
+        self.workers: dict[int, Popen[bytes]] = {}
 
     def start(self, folder: str, libraries: Sequence[str]) -> int:
         words = [sys.executable, "-P", "-m", "rnnspec.running.launcher", "--worker", folder]
+        environment = {**os.environ, MARK: folder}
         with open(Path(folder, LOG), "wb") as log:
-            worker = subprocess.Popen(words, stderr=log, env={**os.environ, MARK: folder}, process_group=GROUP)
+            worker = Popen(words, stdin=DEVNULL, stdout=DEVNULL, stderr=log, env=environment, process_group=GROUP)
         self.workers[worker.pid] = worker
         return worker.pid
 

@@ -60,8 +60,10 @@ class Supervisor:
     """By what each has imported. A worker finds no library loaded that it would not have imported itself."""
 
     def __enter__(self) -> Self:
-        if not self.spare or self.spare.working_folder != self.folder:
-            self.spare = Nursery(self.folder)
+        if self.spare and not self.spare.working_folder.samefile(self.folder):
+            self.spare.close()
+            self.spare = None
+        self.spare = self.spare or Nursery(self.folder)
         self.scratch = self.spare.folder
         return self
 

@@ -15,7 +15,7 @@ MEMORY = 4 * 2**30
 MEASURE, RECOUNT = 0.05, 0.5
 """Seconds between two measurements of the worker, and between two searches for its descendants."""
 LEAST_FOR_A_CALL = 2.0
-TOO_SLOW = "It hangs: one call takes longer than the solution needs for all its calls together. --timeout allows more."
+TOO_SLOW = "It hangs: one call takes far longer than any of the solution's. --timeout allows more."
 
 
 @dataclass(frozen=True)

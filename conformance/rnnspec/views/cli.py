@@ -38,7 +38,12 @@ def _check_arguments(command: argparse.ArgumentParser) -> None:
     add("--dtype", metavar="NAME", help=f"demand a precision: {', '.join(DTYPES)} (by default, float32 or better)")
     add("--seed", type=int, metavar="N", help="choose other cases (default 0)")
     add("--profile", metavar="NAME", help=f"how many cases: {', '.join(PROFILES)}")
-    add("--timeout", type=float, metavar="SECONDS", help="time allowed for each call (default 30)")
+    add(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="time allowed for each call (default 30; with --like, less for a fast solution)",
+    )
     add("--activation-error", type=float, metavar="E", help="an absolute error allowed in tanh and sigmoid")
     add("--require", action="append", metavar="RULE", help="fail if this rule cannot run; may be repeated")
     add("--command", metavar="COMMAND", help="check a program that speaks the protocol")

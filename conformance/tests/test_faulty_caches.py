@@ -68,6 +68,7 @@ def test_a_right_backward_pass_passes(code, right, wrong):
     assert "forward" in " ".join([*found[-1].flags, *found[-1].uncovered])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "right", "wrong"), FAULTS, ids=range(len(FAULTS)))
 def test_a_wrong_backward_pass_fails_with_its_own_cause(code, right, wrong):
     code = code.replace(right, wrong).replace(*SLOPE).replace(*LSTM_SLOPE).replace(" * (1 - a * a)", "")
@@ -81,6 +82,7 @@ def test_states_that_would_hide_a_wrong_slope_earn_no_pass(wrong):
     assert result.verdict == "error" and "until rnn_step_forward" in result.message
 
 
+@pytest.mark.slow
 def test_gates_that_nothing_explains_leave_it_unjudged():
     (result,) = of_backward_passes(LSTM.replace("@ Wh + b", "@ Wh + b * b"))
     assert result.verdict == "error" and "until lstm_step_forward" in result.message

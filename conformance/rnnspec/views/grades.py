@@ -65,7 +65,7 @@ def feedback(report: Report) -> dict[str, str]:
     files: dict[str, str] = {}
     taken: set[str] = set()
     for target, results in points.by_submission(report).items():
-        path = PurePosixPath(target)
+        path = PurePosixPath("submission" if target == "." else target)
         plain = [re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", each)[-60:] for each in (path.name, "_".join(path.parts))]
         name = next(each for each in (*plain, f"{plain[1]}-{len(files)}") if each.casefold() not in taken)
         taken.add(name.casefold())

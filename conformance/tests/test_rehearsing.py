@@ -1,5 +1,6 @@
 """Calls are found for code that comes with no demo, whatever its names."""
 
+import os
 from itertools import islice, pairwise
 
 import numpy as np
@@ -20,15 +21,119 @@ class Loop:
         return self.new
     def backward(self, d_new):
         d = d_new * (1 - self.new**2)
-        self.dA, self.dB = d @ self.x.T, d @ self.h.T
+        self.dA, self.dR = d @ self.x.T, d @ self.h.T
         return self.A.T @ d, self.R.T @ d
 """
+FUSED = """
+def step_forward(x, prev_h, prev_c, Wx, Wh, b):
+    N, H = prev_h.shape
+    a = x.dot(Wx) + prev_h.dot(Wh) + b
+    i, f, o, g = (np.tanh(a[:, k * H : (k + 1) * H]) for k in (0, 1, 2, 3))
+    next_c = f * prev_c + i * g
+    next_h = o * np.tanh(next_c)
+    return next_c, next_h, (x, prev_h, o)
+def step_backward(dnext_h, cache):
+    x, prev_h, o = cache
+    return x.T @ (dnext_h * o)
+def sequence_backward(dh, caches):
+    raise NotImplementedError
+"""
+READOUT = """
+class Net:
+    def __init__(self, n_in, n_hidden, n_out):
+        self.U, self.W = np.random.randn(n_hidden, n_in), np.random.randn(n_hidden, n_hidden)
+        self.V = np.random.randn(n_out, n_hidden)
+    def forward(self, xs):
+        self.h = np.zeros((len(self.W), 1))
+        for x in xs:
+            self.h = np.tanh(self.U @ x + self.W @ self.h)
+        self.y = self.V @ self.h
+        return self.y
+"""
+CALLS = {
+    "f(a[3, 1], b[5, 1], c[5, 3], d[5, 5], e[5, 1])": """
+def f(a, b, c, d, e):
+    return np.tanh(c @ a + d @ b + e)
+""",
+    "f(p[1, 3], q[1, 5], r[5, 5], s[3, 5])": """
+def f(p, q, r, s):
+    return np.tanh(np.dot(q, r) + np.dot(p, s))
+""",
+    "f(entrada[3, 1], estado[5, 1], {uno[5, 8], dos[5, 1]})": """
+def f(entrada, estado, pesos):
+    return np.tanh(pesos["uno"] @ np.concatenate([estado, entrada]) + pesos["dos"])
+""",
+    "f(inputs[6, 1, 3], (H[1, 5]), (W_xh[3, 5], W_hh[5, 5], b_h[5]))": """
+def f(inputs, state, params):
+    W_xh, W_hh, b_h = params
+    (H,) = state
+    for X in inputs:
+        H = np.tanh(X @ W_xh + H @ W_hh + b_h)
+    return (H,)
+""",
+    "f(x[3, 2, 6], a[5, 2], init_params(3, 5))": """
+def init_params(n_x, n_a):
+    return np.ones((n_a, n_x)), np.ones((n_a, n_a))
+def f(x, a, parameters):
+    n_x, m, steps = x.shape
+    for t in range(steps):
+        a = np.tanh(parameters[0] @ x[:, :, t] + parameters[1] @ a)
+    return a
+""",
+    "f(inputs[6], targets[6], hprev[8, 1])": """
+U, W, P = np.ones((8, 11)), np.ones((8, 8)), np.ones((11, 8))
+def f(inputs, targets, hprev):
+    h, loss = hprev, 0
+    for t, k in enumerate(inputs):
+        h = np.tanh(U[:, [k]] + W @ h)
+        loss += (P @ h)[targets[t], 0]
+    return loss, h
+""",
+    "f({5, 3}).step(x[3])": """
+class f:
+    def __init__(self, config):
+        self.A = np.ones((config.hidden_size, config.input_size))
+    def reset_state(self):
+        self.h = np.zeros(len(self.A))
+    def step(self, x):
+        self.h = np.tanh(self.A @ x + self.h)
+        return self.h
+""",
+    "f(7, 9, 5).forward(tokens[2, 6], h[2, 5])": """
+import torch
+class f(torch.nn.Module):
+    def __init__(self, vocab_size, embed_dim, hidden_size=512):
+        super().__init__()
+        self.embed = torch.nn.Embedding(vocab_size, embed_dim)
+        self.cell = torch.nn.Linear(embed_dim + hidden_size, hidden_size)
+    def forward(self, tokens, h):
+        for x in self.embed(tokens).unbind(1):
+            h = torch.tanh(self.cell(torch.cat([x, h], 1)))
+        return h
+""",
+}
+
+
+def load(source):
+    scope = {"np": np, "__name__": "learner"}
+    exec(compile(source, "learner.py", "exec"), scope)
+    return scope
 
 
 def found(source, name, count=1, **options):
-    scope = {"np": np, "__name__": "learner"}
-    exec(compile(source, "learner.py", "exec"), scope)
+    scope = load(source)
     return list(islice(rehearsals(scope[name], Heartbeat(), lookup=scope.get, names=list(scope), **options), count))
+
+
+def backward_calls(rehearsal):
+    owner = rehearsal.owner()
+    forward = rehearsal.forward(owner)
+    return forward, rehearsal.backward(owner, forward)
+
+
+@pytest.mark.parametrize("text", CALLS)
+def test_the_call_that_was_meant_comes_first(text):
+    assert found(CALLS[text], "f")[0].text == text
 
 
 def test_a_step_is_fed_its_own_state():
@@ -39,6 +144,85 @@ def test_a_step_is_fed_its_own_state():
     assert [call.made_up for call in calls] == [("x", "h"), ("x",), ("x",), ("x",)]
 
 
-def test_code_that_always_raises_is_uncallable():
-    with pytest.raises(Uncallable, match="NameError: name 'missing'"):
-        found("def step(x, h):\n    return np.tanh(missing @ x + h)", "step")
+def test_a_state_never_grows_by_broadcasting():
+    for rehearsal in found(LOOP, "Loop", count=2):
+        call = rehearsal.forward(rehearsal.owner())
+        assert call.result.shape == call.arguments["h"].shape
+        assert type(call.result) is np.ndarray
+
+
+def test_a_chain_keeps_its_weights_and_offers_the_states_both_ways():
+    by_name, swapped = (each.chain(None) for each in found(FUSED, "step_forward", count=2))
+    assert by_name[0].arguments["Wx"].shape == (3, 20)
+    assert by_name[3].arguments["Wx"] is by_name[0].arguments["Wx"]
+    assert by_name[1].arguments["prev_h"] is by_name[0].result[1]
+    assert swapped[1].arguments["prev_h"] is swapped[0].result[0]
+
+
+def test_a_backward_function_gets_its_own_partners_cache():
+    forward, [backward] = backward_calls(found(FUSED, "step_forward")[0])
+    assert backward.function.__name__ == "step_backward"
+    assert backward.arguments["cache"] is forward.result[2]
+    assert backward.made_up == ("dnext_h",)
+
+
+def test_targets_are_offered_dense_and_one_hot():
+    source = f"""{READOUT}
+    def bptt(self, xs, y, lr):
+        self.V -= lr * (self.forward(xs) - y) @ self.h.T
+    """
+    dense, one_hot = (backward_calls(each)[1][0].arguments["y"] for each in found(source, "Net", count=2))
+    assert np.count_nonzero(dense) == 4
+    assert sorted(one_hot.ravel()) == [0, 0, 0, 1]
+
+
+def test_a_loss_that_backward_needs_is_called_first():
+    source = f"""{READOUT}
+    def loss(self, y):
+        self.error = self.y - y
+    def backward(self):
+        return self.error @ self.h.T
+    """
+    _, calls = backward_calls(found(source, "Net")[0])
+    assert [call.function.__name__ for call in calls] == ["loss", "backward"]
+
+
+def test_a_backward_that_always_raises_is_reported():
+    [rehearsal] = found(LOOP.replace("self.R.T @ d", "self.missing"), "Loop")
+    assert backward_calls(rehearsal)[1] == []
+    assert rehearsal.backward_function.__name__ == "backward"
+    assert "missing" in str(rehearsal.backward_problem)
+
+
+def test_the_users_instance_and_example_are_copied():
+    cell, example = load(LOOP)["Loop"](11, 13), (np.ones((11, 1)), np.ones((13, 1)))
+    rehearsal = next(rehearsals(cell, Heartbeat(), example=example))
+    calls = rehearsal.chain(rehearsal.owner())
+    assert calls[0].arguments["x"] is not example[0]
+    assert np.array_equal(calls[0].arguments["x"], example[0])
+    assert calls[1].arguments["h"] is calls[0].result
+    assert not hasattr(cell, "new")
+
+
+def test_a_class_is_sized_to_fit_an_example():
+    [rehearsal] = found(LOOP, "Loop", example=(np.ones((11, 1)), np.ones((13, 1))))
+    assert rehearsal.text == "Loop(11, 13).forward(x[11, 1], h[13, 1])"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [("return np.tanh(missing @ x + h)", "NameError: name 'missing'"), ("while True: x = h", "still running")],
+)
+def test_code_that_never_returns_is_uncallable(body, message):
+    with pytest.raises(Uncallable, match=message):
+        found(f"def step(x, h):\n    {body}", "step")
+
+
+def test_a_size_is_never_opened_as_a_file(monkeypatch):
+    reading, writing = os.pipe()
+    monkeypatch.setattr("rnnspec.rehearsing.options.UNNAMED_SIZES", (reading,))
+    source = "class C:\n    def __init__(self, q):\n        open(q).close()\n    def step(self, x):\n        return x"
+    with pytest.raises(Uncallable):
+        found(source, "C")
+    os.close(reading)
+    os.close(writing)

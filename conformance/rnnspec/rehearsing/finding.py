@@ -2,10 +2,10 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, product
+from itertools import islice, product, takewhile
 from typing import Any
 
 from rnnspec.calling.signatures import parameter_names
@@ -13,28 +13,30 @@ from rnnspec.loading.errors import exception_text, is_library
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.randomness import seeded
 from rnnspec.rehearsing import names as naming
+from rnnspec.rehearsing.backward import Aftermath
 from rnnspec.rehearsing.options import LETTERS, Options
 from rnnspec.rehearsing.probes import Accident
 from rnnspec.rehearsing.readings import Flaw, feedings, flaw_of, other_readings, sources
 from rnnspec.rehearsing.recipes import (
     BACKWARD,
     FORWARD,
+    LOSS,
     OWNER,
     PREPARATION,
     Given,
     Made,
-    Performed,
     Plan,
+    Slot,
     is_array,
     traces_of,
 )
 from rnnspec.rehearsing.rehearsal import Callee, Rehearsal, bound
-from rnnspec.rehearsing.search import climb, sizes_in
+from rnnspec.rehearsing.search import Search, sizes_in
 from rnnspec.rehearsing.trials import Trial
 
 MOST = 8
-PATIENCE = 50
-"""Trials in a row that may get no further, from one start."""
+MOST_TRIALS = 1500
+"""After the cost of so many small ones, no further start is made."""
 SIZES = {"D": 3, "H": 5, "O": 4, "T": 6, "L": 3, "gates": 1}
 SINGLES = [("nB", 1), ("Bn", 1), ("n", 1)]
 BATCHES = [("Bn", 2), ("nB", 2)]
@@ -89,13 +91,16 @@ class Finder:
             (inspect.unwrap(each).__globals__ for each in (code, *self.methods.values()) if _is_own(each)), {}
         )
         words = [word for each in (code, *self.methods.values()) for word in naming.words_in(each)]
+        helpers = [self.scope[word] for word in words if isinstance(word, str) and _is_own(self.scope.get(word))]
+        words += [word for each in helpers for word in naming.words_in(each)]
         mentioned = [self.scope[word] for word in words if isinstance(word, str) and word in self.scope]
         literals = [word for word in words if type(word) is int and word > 4]
         self.fixed = sizes_in([example, *(each for each in mentioned if not callable(each)), literals])
         tables = [
             each for each in mentioned if isinstance(each, dict) and each and all(type(key) is str for key in each)
         ]
-        self.options = Options(owner, self.methods, usable, example, [*(tables[0] if tables else LETTERS)])
+        self.options = Options(owner, self.methods, usable, example, [*max(tables, key=len, default=LETTERS)])
+        self.spent = 0
         self.furthest: Trial | None = None
 
     def rehearsals(self, method: str | None) -> Iterator[Rehearsal]:
@@ -103,16 +108,20 @@ class Finder:
         callees: list[Callee] = [self.code] if self.is_function else [*naming.forward_methods(self.methods, method)]
         waiting: list[tuple[Flaw, list[Rehearsal]]] = []
         seen = set()
-        for callee in callees:
+        least = Flaw.ACCIDENT
+        for is_bold, callee in product((False, True), callees):
             partners = self._partners(callee)
-            for start in self._starts(callee, partners):
-                flaw, trial = self._find_forward(callee, start)
+            if is_bold and least <= Flaw.STEP_THAT_LOOPS:
+                break
+            for start in takewhile(lambda _: self.spent < MOST_TRIALS, self._starts(callee, partners)):
+                flaw, trial = self._find_forward(callee, start, is_bold)
                 if trial is None or (text := Rehearsal(trial.plan, callee).text) in seen:
                     continue
                 seen.add(text)
                 found = self._complete(callee, trial, partners)
                 if found and found[0].backward_problem:
                     flaw = max(flaw, Flaw.NO_BACKWARD)
+                least = min(least, flaw)
                 if flaw:
                     waiting.append((flaw, found))
                 else:
@@ -157,28 +166,32 @@ class Finder:
             return ["torch", "numpy"] if "numpy" in used else ["torch"]
         return ["numpy"] if "numpy" in used else ["numpy", "lists"]
 
-    def _attempt(self, plan: Plan, callee: Callee, partner: Callee | None = None, is_strict: bool = True) -> Trial:
-        def script(trial: Trial) -> Performed:
+    def _attempt(self, plan: Plan, calls: Mapping[Slot, Callee], is_strict: bool = True) -> Trial:
+        def script(trial: Trial) -> None:
             owner = trial.build_owner()
-            call = trial.perform(bound(callee, owner), FORWARD)
-            trial.earlier = traces_of(call, owner)
-            return trial.perform(bound(partner, owner), BACKWARD) if partner else call
+            for root, callee in calls.items():
+                call = trial.perform(bound(callee, owner), root)
+                if root == FORWARD:
+                    trial.earlier = traces_of(call, owner)
 
         return self._run(Trial(plan, self.options, is_strict), script)
 
-    def _run(self, trial: Trial, script: Callable[[Trial], Performed]) -> Trial:
+    def _run(self, trial: Trial, script: Callable[[Trial], None]) -> Trial:
         """A wrong call must not leave a global variable with the wrong shape."""
         scope = dict(self.scope)
         try:
             return trial.run(script, self.heartbeat)
         finally:
             self.scope.update(scope)
+            self.spent += trial.cost * (3 if trial.plan.library.startswith("torch") else 1)
 
-    def _find_forward(self, callee: Callee, start: Plan) -> tuple[Flaw, Trial | None]:
+    def _find_forward(self, callee: Callee, start: Plan, is_bold: bool) -> tuple[Flaw, Trial | None]:
         """The least flawed trial that ran."""
         found: list[tuple[Flaw, Trial]] = []
-        roots = (OWNER, PREPARATION, FORWARD)
-        for trial in climb(start, lambda plan: self._attempt(plan, callee), roots, self.fixed, PATIENCE):
+        search = Search(
+            lambda plan: self._attempt(plan, {FORWARD: callee}), (OWNER, PREPARATION, FORWARD), self.fixed, is_bold
+        )
+        for trial in search.climb(start):
             if isinstance(trial.error, Accident):
                 found.append((Flaw.ACCIDENT, trial))
             elif trial.error is None:
@@ -187,8 +200,9 @@ class Finder:
                     break
             elif self.furthest is None or trial.progress > self.furthest.progress:
                 self.furthest = trial
+        found.sort(key=lambda each: each[1].progress if each[0] is Flaw.ACCIDENT else (), reverse=True)
         for flaw, trial in sorted(found, key=lambda each: each[0])[:2]:
-            plain = self._attempt(trial.plan, callee, is_strict=False)
+            plain = self._attempt(trial.plan, {FORWARD: callee}, is_strict=False)
             if plain.error is None:
                 if self.options.example is not None:
                     plain.plan = replace(plain.plan, is_sequence=plain.turns > 2)
@@ -196,26 +210,26 @@ class Finder:
         return Flaw.NONE, None
 
     def _flaw(self, trial: Trial, callee: Callee) -> Flaw:
-        plan, steps = trial.plan, trial.plan.sizes["T"]
         if self.options.example is not None:
             return Flaw.NONE
-        loops_over_time = plan.is_sequence and trial.turns >= steps
-        if loops_over_time and steps == SIZES["T"]:
-            # That loop may have been over something else, such as the gradients to clip.
-            longer = self._attempt(plan.resized(T=steps + 2), callee)
-            loops_over_time = longer.error is not None or longer.lines > trial.lines
-        return flaw_of(trial, loops_over_time)
+        return flaw_of(trial, trial.plan.is_sequence and self._loops_over_time(trial, callee))
+
+    def _loops_over_time(self, trial: Trial, callee: Callee) -> bool:
+        """A loop may be over something else, such as layers. Then a sequence of two steps would take as long."""
+        if trial.turns <= 3:
+            return False
+        shorter = self._attempt(trial.plan.resized(T=2), {FORWARD: callee})
+        return shorter.error is not None or shorter.lines < trial.lines
 
     def _complete(self, callee: Callee, forward: Trial, partners: list[Callee]) -> list[Rehearsal]:
         """The rehearsals that start with this forward call."""
         base = Rehearsal(forward.plan, callee)
-        self.options.sources = sources(forward)
-        for partner in partners:
-            function = self._function(partner)
-            self.options.backward_names = parameter_names(function)[0]
-            trial = self._find_backward(callee, forward.plan, partner)
+        for afterwards in self._backward_passes(partners):
+            function = self._function(afterwards[BACKWARD])
+            self.options.aftermath = Aftermath(sources(forward), parameter_names(function)[0])
+            trial = self._find_backward(forward.plan, {FORWARD: callee, **afterwards})
             if trial.error is None:
-                base = Rehearsal(trial.plan, callee, backward_callee=partner, backward_function=function)
+                base = Rehearsal(trial.plan, callee, afterwards=afterwards, backward_function=function)
                 break
             if base.backward_function is None:
                 base = replace(base, backward_function=function, backward_problem=trial.error)
@@ -226,26 +240,37 @@ class Finder:
     def _runs(self, rehearsal: Rehearsal) -> bool:
         """As the caller will run it: with other numbers, and for several steps."""
 
-        def script(trial: Trial) -> Performed:
+        def script(trial: Trial) -> None:
             rehearsal.chain(rehearsal.owner())
             trial.lines = 0
             owner = rehearsal.owner()
-            call = rehearsal.forward(owner)
-            rehearsal.backward(owner, call)
-            return call
+            rehearsal.backward(owner, rehearsal.forward(owner))
 
         trial = self._run(Trial(rehearsal.plan, self.options), script)
         if trial.error and not self.furthest:
             self.furthest = trial
         return trial.error is None
 
-    def _find_backward(self, callee: Callee, plan: Plan, partner: Callee) -> Trial:
+    def _backward_passes(self, partners: list[Callee]) -> Iterator[dict[Slot, Callee]]:
+        losses = [name for name in self.methods if naming.says("loss|cost", name) and name not in partners]
+        for partner in partners:
+            yield {BACKWARD: partner}
+            if losses and partner is partners[0]:
+                yield {LOSS: losses[0], BACKWARD: partner}
+
+    def _find_backward(self, start: Plan, calls: Mapping[Slot, Callee]) -> Trial:
         """A trial that ran, or else the one that got furthest."""
         failures = []
-        for trial in climb(plan, lambda plan: self._attempt(plan, callee, partner), (BACKWARD,), self.fixed, PATIENCE):
+        for trial in Search(lambda plan: self._attempt(plan, calls), (PREPARATION, LOSS, BACKWARD), self.fixed).climb(
+            start
+        ):
             if trial.error is None:
-                trial = self._attempt(trial.plan, callee, partner, is_strict=False)
+                trial = self._attempt(trial.plan, calls, is_strict=False)
             if trial.error is None:
                 return trial
             failures.append(trial)
-        return max(failures, key=lambda trial: trial.progress)
+        furthest = max(failures, key=lambda trial: trial.progress)
+        # If every call broadcasts by accident, that is the code's own doing, and its gradients will show it.
+        return (
+            self._attempt(furthest.plan, calls, is_strict=False) if isinstance(furthest.error, Accident) else furthest
+        )

@@ -12,29 +12,42 @@ from typing import Any
 ROLES = {
     "rate": r"lr|.*learn.*|(.*_)?rate|eta|alpha|step_size",
     "dropout": r".*drop.*",
-    "epochs": r".*(epoch|iter).*",
+    "epochs": r".*(epoch|iter(?!ion)).*",
     "layers": r"(n|num|number_of)_?layers?|layers?_(num|count|dim|size)|depth",
     "batch": r"(n|num)?_?batch_?(size|sz|dim)|bs|bsz|n_batch",
-    "length": r".*(seq|sequence|sentence|time|max)_?(len|size|step).*|(n|num)_(steps|unroll.*)|length|.*trunc.*",
+    "length": r".*(seq|sequence|sentence|time|max)_?(len|size|step).*|(input_)?length"
+    r"|(n|num)_(steps|unroll.*)|.*trunc.*",
     "config": r"config|cfg|conf|args|opts?|options|hparams|hp|settings",
     "size": r"(.*_)?(size|sz|dims?|dimensions?|units|features|neurons|nodes|classes)(_.*)?|(n|num|nb)_.+|.+_(n|num|len)"
     r"|.*(size|dim)|n(in|out|hid|h|x|y|inp|token)[a-z]*|d_(model|in|out|hid.*)",
     "device": r"device",
+    "path": r".*(path|file|folder|dir$).*",
+    "vocabulary": r"vocab(ulary)?|chars|alphabet|corpus|.*_to_(i[a-z]*|char|word|token)"
+    r"|(char|word|idx|ix|int)2[cwi].*|stoi|itos",
     "activation": r".*(activ|nonlin).*|act(_f.*)?",
-    "index": r"t|step|time_?step|time",
+    "index": r"step|time_?step|time",
     "flag": r"(is|use|return|with)_.*|train(ing)?|verbose|debug|bidirectional|batch_first|reverse",
     "cache": r".*(cache|memo$|ctx|saved|history|tape).*",
     "gradient": r"d(?!ata|ev|ec|ict).*|.*(grad|delta|err|upstream).*",
-    "container": r".*param.*|weights|theta|model|net|network|cell|rnn|lstm|gru|p",
-    "bias": r"b|b_?[a-z]{1,2}\d?|b_.*|b\d|.*bias.*|.*_b",
-    "matrix": r"[wuvr]|[wu]_?[a-z]{1,3}\d?|[wuvr]_.*|[wu]\d|.*(weight|kernel|matrix).*|.*_[wu]",
-    "result": r".*(pred|hat|prob|logit).*|out(put)?s?|ps|hs",
-    "target": r"y|ys|y_.*|.*(target|label|true|expected).*|.*_y",
+    "container": r".*param.*|weights|theta|model|net|network|cell|rnn|lstm|gru",
+    "bias": r"b_?[a-z]{1,2}\d?|b_.*|b\d|.*bias.*|.*_b",
+    "matrix": r"[wu]_?[a-z]{1,3}\d?|[wuvr]_.*|[wu]\d|.*(weight|kernel|matrix).*|.*_[wu]",
+    "result": r".*(pred|hat|prob|logit).*|out(put)?_?s?|ps|hs",
+    "target": r"ys|y_.*|.*(target|label|true|expected).*|.*_y",
     "input": r"x.{0,2}|x_.*|.*_x|.*(input|token|seq|sentence|word|char|data|text).*|inp|idx|ids|batch|src",
-    "state": r"[hcas]_?(t|0|x|t_?1|tm1)?|[hcas]_.*|.*(prev|hid|state|cell|mem|carry|init|old|last).*|hc",
+    "state": r"[hcas]_?(t|0|x|t_?1|tm1)?|[hcas]_.*|pre.*|.*(prev|hid|state|cell|mem|carry|init|old|last).*|hc",
 }
-SIZES = {r"vocab|token|char|word": 7, r"emb": 9, r"hid|unit|neuron|state|cell|mem|(^|_|n)[ha](_|$)": 5}
-SIZES |= {r"out|class|label|target|(^|_|n)[yo](_|$)": 4, r"in|feat|(^|_|n)[xd](_|$)": 3}
+LETTERS = {"x": "input", "X": "input", "y": "target", "Y": "target", "h": "state", "T": "length", "t": "index"}
+LETTERS |= dict.fromkeys("WUwu", "matrix")
+"""The names of one letter that mean much the same to everyone."""
+SIZES: dict[str, int | str] = {
+    r"vocab|token|char|word": 7,
+    r"emb": 9,
+    r"hid|unit|neuron|state|cell|mem|(^|_|n)h(_|$)|n_?a$": "H",
+    r"^z_|concat|combined": "J",
+    r"out|class|label|target|(^|_|n)[yo](_|$)": 4,
+    r"in|feat|(^|_|n)[xd](_|$)": 3,
+}
 
 BACKWARD = r"back|bptt|bwd|bprop|grad"
 FORWARD = r"forward|fwd|fprop|^__call__$|^call$"
@@ -42,6 +55,7 @@ TRAINING = r"train|fit|learn|loss|sgd|update_?(w|p)|optimi"
 ASIDE = (
     r"init|reset|zero|clip|clear|check|numer|sigm|tanh|relu|softmax|sampl|generat|save|load|plot|print|test|^__(?!call)"
 )
+AFFIXES = r"prev(ious)?|next|new|old|_?t$|(?<=^.)_s$|_|\d"
 DIRECTIONS = r"(feed_?)?forwards?|backwards?|back|fwd|bwd|bptt|prop(agat[a-z]+)?|pass"
 
 
@@ -51,18 +65,19 @@ def says(pattern: str, name: str) -> bool:
 
 @cache
 def role_of(name: str) -> str | None:
-    if name == "T":
-        return "length"
+    if len(name) == 1:
+        return LETTERS.get(name)
     return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, name.lower())), None)
 
 
-def size_for(name: str) -> int | None:
+def size_for(name: str) -> int | str | None:
     return next((size for pattern, size in SIZES.items() if says(pattern, name)), None)
 
 
+@cache
 def likeness(one: str, other: str) -> float:
     """From 0 to 1. `h_prev` is more like `h_next` than like `c_prev`."""
-    stem, other_stem = (re.sub(r"prev(ious)?|next|new|old|_?t$|_|\d", "", name.lower()) for name in (one, other))
+    stem, other_stem = (re.sub(AFFIXES, "", name.lower()) for name in (one, other))
     return (2 * SequenceMatcher(None, stem, other_stem).ratio() + SequenceMatcher(None, one, other).ratio()) / 3
 
 
@@ -116,7 +131,7 @@ def backward_partners(forward: str, others: Mapping[str, Callable[..., Any]], *,
             rivals = {stem(other) for other in others if not says(BACKWARD, other)}
             return are_methods or stem(name) == stem(forward) or stem(name) not in rivals
         transposes = mentions(others[name], r"^(T|outer|transpose)$")
-        return transposes and mentions(others[name], r"^(reversed|d_?[A-Za-z]{1,3}|d_.*|.*grad.*|.*delta.*)$")
+        return transposes and mentions(others[name], r"^(reversed|d|d_?[A-Za-z]{1,3}|d_.*|.*grad.*|.*delta.*)$")
 
     def rank(name: str) -> tuple[bool, bool, float]:
         return not says(BACKWARD, name), stem(name) != stem(forward), -likeness(stem(name), stem(forward))

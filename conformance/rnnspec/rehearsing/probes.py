@@ -28,27 +28,56 @@ def strict(value: Any) -> Any:
 
 
 class StrictArray(np.ndarray[Any, Any]):
-    """Raises where a sum broadcasts by accident. What is computed from it is strict too."""
+    """Raises where an operation would run only by accident. What is computed from it is strict too."""
 
     stretchable: ClassVar[set[int]] = set()
     """The lengths of the batch and of time, along which a bias may be repeated."""
+    roles: ClassVar[dict[int, str]] = {}
+    """Of the arrays that were invented for a forward call, by their ids."""
+    misfits: ClassVar[dict[int, str]] = {}
+    """The ids of the operands of the product or sum that failed, and the role that a weight would have had there."""
+
+    def dot(self, other: Any, out: Any = None) -> Any:
+        return np.dot(self, other, out)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *operands: Any, **options: Any) -> Any:
-        plain = {name: _plain(value) for name, value in options.items()}
-        result = getattr(ufunc, method)(*_plain(operands), **plain)
-        if method == "__call__" and ufunc in (np.add, np.subtract):
-            self._check([np.shape(each) for each in operands], np.shape(result), is_sum=ufunc is np.add)
+        if not self.size:
+            raise Accident("a slice is empty")
+        try:
+            if ufunc is np.matmul:
+                self._check_product(operands)
+            result = getattr(ufunc, method)(*_plain(operands), **{key: _plain(each) for key, each in options.items()})
+            if method == "__call__" and ufunc in (np.add, np.subtract):
+                self._check_broadcast(operands, np.size(result), is_sum=ufunc is np.add)
+        except ValueError:
+            role = {"matmul": "matrix", "add": "bias"}.get(ufunc.__name__, "state")
+            StrictArray.misfits = dict.fromkeys(map(id, operands), role)
+            raise
         return options["out"][0] if "out" in options else strict(result)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
-        if function is np.dot and not all(map(np.ndim, arguments[:2])) and self.size > max(self.shape, default=1):
-            raise Accident(f"np.dot takes a matrix of shape {self.shape} and a single number")
-        return strict(super().__array_function__(function, types, arguments, options))
+        try:
+            if function is np.dot:
+                self._check_product(arguments[:2])
+            return strict(super().__array_function__(function, types, arguments, options))
+        except ValueError:
+            StrictArray.misfits = dict.fromkeys(map(id, arguments), "matrix") if function is np.dot else {}
+            raise
 
-    def _check(self, shapes: list[tuple[int, ...]], result: tuple[int, ...], is_sum: bool) -> None:
-        stretched = [shape for shape in shapes if 1 < math.prod(shape) < math.prod(result)]
-        copies = {math.prod(result) // math.prod(shape) for shape in stretched}
-        if len(stretched) == 2 or (is_sum and not copies <= self.stretchable):
+    def _check_product(self, factors: tuple[Any, ...]) -> None:
+        roles = {self.roles.get(id(each)) for each in factors}
+        if "bias" in roles or roles <= {"input", "state", "target"} or roles == {"matrix"}:
+            raise Accident("a product is not one of weights and values")
+        if not all(map(np.ndim, factors)) and self.size > max(self.shape, default=1):
+            raise Accident(f"a matrix of shape {self.shape} is multiplied by a single number")
+
+    def _check_broadcast(self, terms: tuple[Any, ...], size: int, is_sum: bool) -> None:
+        """A difference may stretch one term along any axis, as a softmax does with the largest value."""
+        if is_sum and any(self.roles.get(id(each)) == "matrix" for each in terms):
+            raise Accident("a matrix of weights is added")
+        shapes = [np.shape(_plain(each)) for each in terms]
+        copies = [size // math.prod(shape) for shape in shapes if 1 < math.prod(shape) < size]
+        if len(copies) == 2 or (is_sum and not self.stretchable.issuperset(copies)):
             raise Accident(f"shapes {shapes[0]} and {shapes[1]} agree only by broadcasting")
 
 
@@ -65,6 +94,9 @@ class OpenContainer(dict[Any, Any]):
                 self[key] = self._stage.make(Slot(str(key), self._slot, len(self.keys())))
         role = self._stage.recipe(self._slot).role
         self._stage.plan = self._stage.plan.using({self._slot: Container(role, kind, tuple(self.keys()))})
+
+    def __array__(self, *arguments: Any, **options: Any) -> Any:
+        raise TypeError("it is not an array")
 
     def __len__(self) -> int:
         """A loop over nothing would seem to be a call that ran."""

@@ -6,8 +6,8 @@ from enum import IntEnum
 from itertools import islice, product
 from typing import Any
 
+from rnnspec.rehearsing.backward import Source
 from rnnspec.rehearsing.names import likeness
-from rnnspec.rehearsing.options import Source
 from rnnspec.rehearsing.recipes import (
     FORWARD,
     Array,
@@ -18,6 +18,7 @@ from rnnspec.rehearsing.recipes import (
     Recipe,
     Slot,
     Taken,
+    members,
     outline,
     parts,
 )
@@ -33,7 +34,7 @@ class Flaw(IntEnum):
     NO_BACKWARD = 2
     STEP_THAT_LOOPS = 3
     SEQUENCE_WITHOUT_LOOP = 4
-    STATE_CHANGES_SHAPE = 5
+    STATE_NOT_RETURNED = 5
     NO_INPUT = 6
     ACCIDENT = 7
 
@@ -45,8 +46,8 @@ def flaw_of(trial: Trial, loops_over_time: bool) -> Flaw:
         return Flaw.NO_INPUT
     if plan.is_sequence and not loops_over_time:
         return Flaw.SEQUENCE_WITHOUT_LOOP
-    if not plan.is_sequence and _states(trial) and not feedings(trial):
-        return Flaw.STATE_CHANGES_SHAPE
+    if not plan.is_sequence and (_states(trial) or trial.owner is None) and not feedings(trial):
+        return Flaw.STATE_NOT_RETURNED
     if not plan.is_sequence and trial.turns > 2:
         return Flaw.STEP_THAT_LOOPS
     dense = [recipe for recipe in given if isinstance(recipe, Array) and recipe.fill == "dense"]
@@ -82,7 +83,8 @@ def feedings(trial: Trial) -> list[dict[Slot, Path]]:
     for slot in states:
         fitting = [(path, name) for path, name, shape in new if shape == outline(trial.values[slot])]
         returned = [each for each in fitting if each[0][0] == "result"]
-        fitting = returned[: len(states) + 1] or fitting
+        unnested = [each for each in returned if len(each[0]) <= 2]
+        fitting = unnested if len(unnested) >= len(states) else returned or fitting
         scored = [(path, max(likeness(slot.name, name), 0.65)) for path, name in fitting]
         choices.append(sorted(scored, key=lambda each: -each[1])[: len(states) + 1])
     distinct = [way for way in map(dict, islice(product(*choices), 5000)) if len(way) == len(states)]
@@ -94,7 +96,8 @@ def sources(trial: Trial) -> list[Source]:
     result = trial.earlier["result"]
     is_several = isinstance(result, tuple | dict) or (isinstance(result, list) and len(result) < 5)
     returned = list(parts(result, int(is_several), ("result",)))
-    nested = [each for each in parts(result, 2, ("result",)) if len(each[0]) == 3 and is_several]
+    records = [(path, value) for path, value in returned[1:] if isinstance(value, tuple | dict)]
+    nested = [((*path, key), member) for path, record in records for key, member in members(record)[:40]]
     ordered = [*returned[1:], returned[0], *nested]
     found = [Source(path, _name_for(trial, path, value), value, "result") for path, value in ordered]
     for slot, value in trial.values.items():

@@ -1,9 +1,12 @@
 """A plan gives each parameter a recipe. A stage makes the values, and the calls."""
 
 import copy
+import inspect
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,6 +14,9 @@ import numpy as np
 
 from rnnspec.calling.signatures import parameters
 
+WEIGHTS = ("matrix", "bias", "container")
+"""The roles of recipes for weights. The others are "input", "state", "target", "gradient", "index" and "setting"."""
+MOST_NUMBERS = 2_000_000
 Path = tuple[Any, ...]
 """Keys that lead into nested tuples, lists and dicts."""
 
@@ -36,13 +42,19 @@ class Slot:
     position: int = 0
     default: str | None = None
     """The name of its default's type, if it has one."""
+    annotation: str = ""
+
+    def __hash__(self) -> int:
+        """Quicker than hashing each parent."""
+        return hash(self.name)
 
     @property
     def root(self) -> "Slot":
         return self.parent.root if self.parent else self
 
 
-OWNER, PREPARATION, FORWARD, BACKWARD = map(Slot, ("<owner>", "<preparation>", "<forward>", "<backward>"))
+OWNER, PREPARATION, FORWARD, LOSS, BACKWARD = map(Slot, ("owner", "preparation", "forward", "loss", "backward"))
+"""The roots, in the order of their calls. A preparation is such as `reset_state()`; a loss may store the targets."""
 
 
 @dataclass(frozen=True)
@@ -157,15 +169,25 @@ def follow(path: Path, value: Any) -> Any:
     return value
 
 
+_known_parameters = lru_cache(256)(parameters)
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Reading a signature takes longer than most calls do."""
+    return _known_parameters(function.__func__)[1:] if inspect.ismethod(function) else _known_parameters(function)
+
+
 def slots_of(function: Callable[..., Any], parent: Slot) -> list[Slot]:
-    return [
-        Slot(each.name, parent, position, None if each.default is each.empty else type(each.default).__name__)
-        for position, each in enumerate(parameters(function))
-    ]
+    slots = []
+    for position, each in enumerate(_parameters(function)):
+        default = None if each.default is each.empty else type(each.default).__name__
+        annotation = each.annotation.__name__ if type(each.annotation) is type else str(each.annotation)
+        slots.append(Slot(each.name, parent, position, default, annotation))
+    return slots
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    unnamed = [each.name for each in parameters(function) if each.kind is each.POSITIONAL_ONLY]
+    unnamed = [each.name for each in _parameters(function) if each.kind is each.POSITIONAL_ONLY]
     named = {name: value for name, value in arguments.items() if name not in unnamed}
     return function(*(arguments[name] for name in unnamed if name in arguments), **named)
 
@@ -245,10 +267,13 @@ class Stage:
 
     def _array(self, role: str, axes: tuple[str | int, ...], fill: str, listed: bool) -> Any:
         shape = tuple(map(self.plan.length, axes))
+        if math.prod(shape) > MOST_NUMBERS:
+            raise ValueError(f"an array of shape {shape} is too large to try")
         numbers: Any = self.random.uniform(-1, 1, shape)
         if fill == "ids":
             # So few that they repeat, and that any vocabulary has them.
-            numbers = self.random.integers(min(3, self.plan.sizes["O" if role == "target" else "D"]), size=shape)
+            count = min(3, self.plan.sizes["O" if role == "target" else "D"])
+            numbers = self.random.permutation(math.prod(shape) + count)[count:].reshape(shape) % count
         elif fill == "one-hot" and shape:
             widths = [at for at, length in enumerate(shape) if length not in (1, *map(self.plan.length, "BT"))]
             classes = widths[-1] if widths else -1

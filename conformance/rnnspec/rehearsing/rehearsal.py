@@ -6,7 +6,6 @@ from typing import Any
 
 from rnnspec.loading.randomness import seeded
 from rnnspec.rehearsing.recipes import (
-    BACKWARD,
     FORWARD,
     OWNER,
     Array,
@@ -42,8 +41,8 @@ class Rehearsal:
     callee: Callee
     feeds: Mapping[Slot, Path] = field(default_factory=dict)
     """For each state that a step takes: where the step before left it."""
-    backward_callee: Callee | None = None
-    """None if no call of it ran."""
+    afterwards: Mapping[Slot, Callee] = field(default_factory=dict)
+    """The calls of the backward pass, by their roots. It is empty if none ran."""
     backward_function: Callable[..., Any] | None = None
     """The hand-written backward pass that was found, even if no call of it ran."""
     backward_problem: BaseException | None = None
@@ -74,11 +73,10 @@ class Rehearsal:
         return calls
 
     def backward(self, owner: Any, forward: Performed, before: Before = lambda arguments: None) -> list[Performed]:
-        if self.backward_callee is None:
-            return []
+        """The last call is the backward function's. One before it computes a loss that it needs."""
         stage = Stage(self.plan, 1 + STEPS, owner)
         stage.earlier = traces_of(forward, owner)
-        return [stage.perform(bound(self.backward_callee, owner), BACKWARD, before)]
+        return [stage.perform(bound(callee, owner), root, before) for root, callee in self.afterwards.items()]
 
     @property
     def text(self) -> str:

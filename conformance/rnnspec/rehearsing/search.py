@@ -2,15 +2,32 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
 from rnnspec.rehearsing.names import role_of
-from rnnspec.rehearsing.recipes import FORWARD, Array, Plan, Slot, is_array, parts
+from rnnspec.rehearsing.options import interleaved
+from rnnspec.rehearsing.recipes import (
+    FORWARD,
+    OWNER,
+    WEIGHTS,
+    Array,
+    Container,
+    Made,
+    Plan,
+    Recipe,
+    Size,
+    Slot,
+    Taken,
+    is_array,
+    parts,
+)
 from rnnspec.rehearsing.trials import Trial
 
-LARGEST_SIZE = 10_000
+LARGEST_SIZE, LARGEST_UNQUOTED = 10_000, 512
+PATIENCE = 50
+"""Trials in a row that may get no further."""
 Move = tuple[float, Plan]
 """A changed plan. Those with the lowest cost are tried first."""
 
@@ -35,45 +52,78 @@ def _held_by(value: Any) -> list[Any]:
     return list(getattr(value, "__dict__", {}).values())
 
 
-def _resizings(trial: Trial, fixed: list[int]) -> Iterator[Move]:
+def _quoted(trial: Trial) -> set[int]:
+    return {int(number) for number in re.findall(r"\b\d{1,6}\b", str(trial.error))}
+
+
+def _resizings(trial: Trial, fixed: list[int], is_bold: bool) -> Iterator[Move]:
+    """To sizes that the code or its owner has, and above all to those that the error quotes."""
     plan = trial.plan
-    invented = [recipe for slot in trial.values if isinstance(recipe := plan.recipes[slot], Array)]
-    made = [value for slot, value in trial.values.items() if not isinstance(plan.recipes[slot], Array)]
+    recipes = {slot: plan.recipes[slot] for slot in trial.values}
+    used = {axis for recipe in recipes.values() if isinstance(recipe, Array) for axis in recipe.axes}
+    used |= {recipe.length for recipe in recipes.values() if isinstance(recipe, Size)}
+    if "G" in used:
+        yield from ((1, plan.resized(gates=gates)) for gates in (4, 3, 2))
+    if any(recipe.role == "matrix" for recipe in recipes.values()) and not (fixed or is_bold):
+        return
+    made = [trial.values[slot] for slot, recipe in recipes.items() if not isinstance(recipe, Array | Container | Taken)]
     known = sizes_in([*fixed, *made[:10], *(each for value in made for each in _held_by(value))])
-    quoted = {int(number) for number in re.findall(r"\b\d+\b", str(trial.error))}
-    used = {axis for recipe in invented for axis in recipe.axes}
-    if trial.options.example is not None:
-        used = {"D", "H", "O"}
+    quoted = _quoted(trial)
+    known = [size for size in known if size <= LARGEST_UNQUOTED or size in quoted]
     for letter in (each for each in "DHOT" if each in used):
         for place, size in enumerate([*known, 1] if letter in "DO" else known):
             is_taken = letter != "O" and size in map(plan.length, used & {"D", "H"})
             cost = (0.5 if size in quoted else 4) + (0 if plan.sizes[letter] in quoted else 3) + place / 10
-            if letter != "T" or size > 2:
-                yield cost + 2 * is_taken + 3 * (letter == "T") + 3 * (size == 1), plan.resized(**{letter: size})
+            if letter != "T" or (size > 2 and (is_bold or not is_taken)):
+                yield cost + is_taken + 3 * (letter == "T") + 3 * (size == 1), plan.resized(**{letter: size})
     if {"D", "H"} <= used:
         for place, (inputs, hidden) in enumerate(permutations(known[:5], 2)):
             yield 9 + place / 2, plan.resized(D=inputs, H=hidden)
-    if "G" in used:
-        for gates in (4, 3, 2):
-            yield 2.5, plan.resized(gates=gates)
 
 
-def _replacements(trial: Trial, slots: list[Slot]) -> Iterator[Move]:
-    plan, suspects = trial.plan, trial.suspects
+def _costs(trial: Trial, slots: list[Slot]) -> dict[Slot, float]:
+    """For each slot, how unlikely it is to be the cause of the error."""
+    recipes, suspects = trial.plan.recipes, trial.suspects
 
-    def suspicion(slot: Slot) -> tuple[float, bool]:
+    def remoteness(slot: Slot) -> tuple[float, bool]:
         place = suspects.index(slot) if slot in suspects else len(suspects)
-        is_weight = plan.recipes[slot].role == "weight"
-        return place - 1.5 * is_weight, slot.root != FORWARD
+        return place - 1.5 * _is_unsure(slot, recipes[slot]), slot.root != FORWARD
 
-    for place, slot in enumerate(sorted(slots, key=suspicion)):
-        present = plan.recipes[slot]
-        is_named = role_of(slot.name) is not None
-        others = {each: recipe for each, recipe in plan.recipes.items() if not _is_inside(each, slot)}
-        for rank, recipe in enumerate(dict.fromkeys(trial.options.of(slot, plan))):
-            doubt = 4 * (is_named and recipe.role != present.role) + 4 * (slot.root.name == "<owner>")
-            if recipe != present:
-                yield 1.5 * place + rank / 2 + doubt, replace(plan, recipes={**others, slot: recipe})
+    costs = {}
+    for place, slot in enumerate(sorted(slots, key=remoteness)):
+        recipe = recipes[slot]
+        # Data with its axes in the wrong order fails far from where it is named.
+        cost = 1.5 * min(place, {"input": 1, "target": 3}.get(recipe.role, place))
+        has_worked = isinstance(recipe, Made | Container) and isinstance(trial.error, ValueError | RuntimeError)
+        is_innocent = slot.root == OWNER and trial.phase > 0
+        is_innocent |= recipe.role == "state" and trial.error is not None and slot not in suspects
+        costs[slot] = cost + 4 * has_worked + 3 * is_innocent
+    return costs
+
+
+def _is_unsure(slot: Slot, recipe: Recipe) -> bool:
+    return recipe.role in WEIGHTS or role_of(slot.name) is None
+
+
+def _replacements(trial: Trial, slot: Slot, cost: float, fixed: list[int], is_bold: bool) -> Iterator[Move]:
+    plan, present = trial.plan, trial.plan.recipes[slot]
+    widths = sorted(_quoted(trial).intersection(fixed))
+    recipes = trial.options.usual(slot, plan)
+    if is_bold:
+        recipes = interleaved(recipes, trial.options.unusual(slot, plan))
+    if isinstance(present, Size) and present.role == "setting":
+        recipes = [*map(Size, widths), *recipes]
+    if isinstance(present, Array | Taken) and present.fill == "dense" and present.role in ("input", "target"):
+        recipes.insert(2, replace(present, fill="one-hot"))
+    others = {each: recipe for each, recipe in plan.recipes.items() if not _is_inside(each, slot)}
+    for rank, recipe in enumerate(dict.fromkeys(recipes)):
+        changed = replace(plan, recipes={**others, slot: recipe})
+        if recipe.role == trial.misfits.get(slot) and _is_unsure(slot, present):
+            yield (rank - slot.position) / 10, changed
+        else:
+            yield cost + rank / 2, changed
+        if recipe.role == "input" and isinstance(recipe, Array) and "D" in recipe.axes:
+            yield from ((cost + rank / 2 + 2, changed.resized(D=width)) for width in widths[:2])
 
 
 def _is_inside(slot: Slot, outer: Slot) -> bool:
@@ -86,40 +136,52 @@ def _exchanges(trial: Trial, slots: list[Slot]) -> Iterator[Move]:
     pair = [slot for slot in slots if slot.parent == FORWARD and plan.recipes[slot].role in ("input", "state")][:2]
     if len(pair) == 2 and trial.options.example is None and None in (role_of(slot.name) for slot in pair):
         exchanged = plan.using({pair[0]: plan.recipes[pair[1]], pair[1]: plan.recipes[pair[0]]})
-        yield 0, exchanged
+        yield 0.5, exchanged
         yield 2, exchanged.resized(D=plan.sizes["H"], H=plan.sizes["D"])
-
-
-def _changes(trial: Trial, roots: tuple[Slot, ...], fixed: list[int]) -> Iterator[Plan]:
-    slots = [slot for slot in trial.plan.recipes if slot.root in roots]
-    moves = [*_replacements(trial, slots), *_resizings(trial, fixed), *_exchanges(trial, slots)]
-    return (plan for _, plan in sorted(moves, key=lambda move: move[0]))
 
 
 def _identity(plan: Plan) -> Any:
     return tuple(plan.sizes.values()), frozenset(plan.recipes.items())
 
 
-def climb(
-    start: Plan, attempt: Callable[[Plan], Trial], roots: tuple[Slot, ...], fixed: list[int], patience: int
-) -> Iterator[Trial]:
-    """Every trial that it makes, until `patience` of them in a row have got no further. Slots of `roots` change."""
-    trial = attempt(start)
-    yield trial
-    tried = {_identity(trial.plan)}
-    trail = [(trial.progress, _changes(trial, roots, fixed))]
-    furthest, left = trial.progress, patience
-    while trail and left > 0:
-        progress, changes = trail[-1]
-        plan = next(changes, None)
-        if plan is None:
-            trail.pop()
-        elif _identity(plan) not in tried:
-            tried.add(_identity(plan))
-            trial = attempt(plan)
-            yield trial
-            left -= 1 + trial.lines // 2000
-            if trial.progress > progress:
-                trail.append((trial.progress, _changes(trial, roots, fixed)))
-            if trial.progress > furthest:
-                furthest, left = trial.progress, patience
+@dataclass(frozen=True)
+class Search:
+    attempt: Callable[[Plan], Trial]
+    roots: tuple[Slot, ...]
+    """Only their slots are changed."""
+    fixed: list[int]
+    """Sizes that the code may depend on."""
+    is_bold: bool = False
+    """Also tries what goes against the names."""
+
+    def climb(self, start: Plan) -> Iterator[Trial]:
+        """Every trial that it makes."""
+        trial = self.attempt(start)
+        yield trial
+        tried = {_identity(trial.plan)}
+        trail = [(trial.progress, self._changes(trial))]
+        furthest, patience = trial.progress, PATIENCE
+        while trail and patience > 0:
+            progress, changes = trail[-1]
+            plan = next(changes, None)
+            if plan is None:
+                trail.pop()
+            elif _identity(plan) not in tried:
+                tried.add(_identity(plan))
+                trial = self.attempt(plan)
+                yield trial
+                patience -= trial.cost
+                if trial.progress > progress:
+                    trail.append((trial.progress, self._changes(trial)))
+                if trial.progress > furthest:
+                    furthest, patience = trial.progress, PATIENCE
+
+    def _changes(self, trial: Trial) -> Iterator[Plan]:
+        if isinstance(trial.error, NameError | ImportError) and not isinstance(trial.error, UnboundLocalError):
+            return
+        slots = [slot for slot in trial.plan.recipes if slot.root in self.roots]
+        moves = list(_exchanges(trial, slots))
+        for slot, cost in _costs(trial, slots).items():
+            moves += _replacements(trial, slot, cost, self.fixed, self.is_bold)
+        moves += _resizings(trial, self.fixed, self.is_bold)
+        yield from (plan for _, plan in sorted(moves, key=lambda move: move[0]))

@@ -1,11 +1,14 @@
 """Runs a plan once, and notes how far the code got."""
 
+import builtins
 import dis
+import math
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from contextlib import AbstractContextManager
+from functools import cache, cached_property
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
@@ -13,9 +16,10 @@ import numpy as np
 
 from rnnspec.loading.errors import is_library
 from rnnspec.loading.heartbeat import Heartbeat
+from rnnspec.loading.patches import replaced
 from rnnspec.rehearsing.options import Options
 from rnnspec.rehearsing.probes import OpenContainer, StrictArray, strict
-from rnnspec.rehearsing.recipes import Container, Performed, Plan, Recipe, Slot, Stage
+from rnnspec.rehearsing.recipes import FORWARD, Array, Container, Performed, Plan, Recipe, Slot, Stage, parts
 
 MOST_LINES = 60_000
 """A call that runs more is a training loop."""
@@ -31,6 +35,18 @@ class _Stopped(BaseException):
     """It passes through the user's `except Exception`."""
 
 
+def _no_descriptors() -> AbstractContextManager[None]:
+    """A size may be tried where a file's name was meant, and `open(3)` would take over a pipe of ours."""
+    usual = builtins.open
+
+    def refusing(file: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(file, int) and not _is_library(sys._getframe(1).f_code.co_filename):
+            raise TypeError("it needs the name of a file")
+        return usual(file, *arguments, **options)
+
+    return replaced(builtins, "open", refusing)
+
+
 @cache
 def _names_before(code: CodeType, offset: int) -> list[str]:
     earlier = [each.argval for each in dis.get_instructions(code) if each.offset <= offset]
@@ -44,9 +60,12 @@ class Trial(Stage):
     def __init__(self, plan: Plan, options: Options, is_strict: bool = True) -> None:
         super().__init__(plan, seed=0)
         self.options, self.is_strict = options, is_strict
-        self.call: Performed | None = None
         self.error: Exception | None = None
+        self.misfits: dict[Slot, str] = {}
+        """The slots whose own values were in the operation that failed, with the role that each may need."""
         self.lines = 0
+        self.phase = 0
+        """Making the owner, making the arguments and calling are phases. `reached` and `turns` are of the latest."""
         self.reached: set[tuple[CodeType, int]] = set()
         self.turns = 0
         """Of the longest loop."""
@@ -55,7 +74,7 @@ class Trial(Stage):
 
     def recipe(self, slot: Slot) -> Recipe:
         if slot not in self.plan.recipes:
-            self.plan = self.plan.using({slot: self.options.of(slot, self.plan)[0]})
+            self.plan = self.plan.using({slot: self.options.usual(slot, self.plan)[0]})
         return self.plan.recipes[slot]
 
     def convert(self, numbers: Any) -> Any:
@@ -74,24 +93,39 @@ class Trial(Stage):
         attributes = getattr(super().build_owner(), "__dict__", {})
         if self.is_strict:
             attributes.update({name: strict(value) for name, value in attributes.items()})
-        self.turns = 0
         return self.owner
 
-    def run(self, script: Callable[["Trial"], Performed], heartbeat: Heartbeat) -> "Trial":
+    def perform(self, function: Callable[..., Any], root: Slot, before: Callable[..., Any] = len) -> Performed:
+        def begin_call(arguments: dict[str, Any]) -> None:
+            arrays = [slot for slot in self.values if isinstance(self.recipe(slot), Array) and root == FORWARD]
+            StrictArray.roles = {id(self.values[slot]): self.recipe(slot).role for slot in arrays}
+            self._next_phase()
+
+        self._next_phase()
+        return super().perform(function, root, begin_call)
+
+    def _next_phase(self) -> None:
+        self.phase += 1
+        self.reached.clear()
+        self.turns = 0
+
+    def run(self, script: Callable[["Trial"], None], heartbeat: Heartbeat) -> "Trial":
         batch, steps = self.plan.sizes["B"], self.plan.sizes["T"]
-        StrictArray.stretchable = {batch, steps, batch * steps}
+        StrictArray.stretchable, StrictArray.roles, StrictArray.misfits = {batch, steps, batch * steps}, {}, {}
         try:
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                self.call = heartbeat.enter(self._traced, script)
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), _no_descriptors():
+                heartbeat.enter(self._traced, script)
         except Exception as error:
             self.error = error
+            failed = StrictArray.misfits
+            self.misfits = {slot: failed[id(value)] for slot, value in self.values.items() if id(value) in failed}
         return self
 
-    def _traced(self, script: Callable[["Trial"], Performed]) -> Performed:
+    def _traced(self, script: Callable[["Trial"], None]) -> None:
         outer = sys.gettrace()
         sys.settrace(self._enter_frame)
         try:
-            return script(self)
+            script(self)
         except _Stopped:
             raise TimeoutError(f"it was still running after {MOST_LINES:,} lines") from None
         finally:
@@ -116,6 +150,15 @@ class Trial(Stage):
 
         return note
 
+    @cached_property
+    def cost(self) -> int:
+        """In small trials. A clock would not do, since the search must repeat."""
+        if self.lines > MOST_LINES:
+            return 250
+        held = [*self.values.values(), getattr(self.owner, "__dict__", {})]
+        numbers = sum(math.prod(part.shape) for _, part in parts(held, depth=2) if isinstance(part, np.ndarray))
+        return 1 + self.lines // 2000 + min(numbers // 100_000, 5)
+
     def _places(self) -> list[tuple[FrameType, int]]:
         """The instructions of the user's that were running at the error, outermost first."""
         places, trace = [], self.error.__traceback__ if self.error else None
@@ -124,15 +167,18 @@ class Trial(Stage):
             trace = trace.tb_next
         return [(frame, offset) for frame, offset in places if not _is_library(frame.f_code.co_filename)]
 
-    @property
-    def progress(self) -> tuple[int, ...]:
-        return len(self.reached), self.error is None, *(offset for _, offset in self._places())
+    @cached_property
+    def progress(self) -> tuple[int, int, int, bool, list[int]]:
+        """Code that asks a container for more weights has got further, even if their shapes are still wrong."""
+        containers = [each for each in self.plan.recipes.values() if isinstance(each, Container)]
+        learnt = sum(len(each.keys) for each in containers if each.role == "container")
+        return self.phase, learnt, len(self.reached), self.error is None, [offset for _, offset in self._places()]
 
     @property
     def suspects(self) -> list[Slot]:
         """The slots whose values the code used before the error, latest first."""
         holders = {id(value): slot for slot, value in self.values.items() if not isinstance(value, int | None)}
-        named = {slot.name: slot for slot in self.values}
+        named = {slot.name: slot for slot in self.values if slot.parent}
         found = []
         for frame, offset in reversed(self._places()):
             variables = frame.f_locals

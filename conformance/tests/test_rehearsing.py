@@ -226,3 +226,26 @@ def test_a_size_is_never_opened_as_a_file(monkeypatch):
         found(source, "C")
     os.close(reading)
     os.close(writing)
+
+
+def test_the_search_goes_on_past_an_exit_and_leaves_global_weights_alone():
+    scope = load("""
+W = np.ones((8, 8))
+def step(x, h):
+    W[0] += 1
+    if len(x) != 8:
+        raise SystemExit("wrong size")
+    return np.tanh(x + W @ h)
+""")
+    assert next(rehearsals(scope["step"], Heartbeat())).text == "step(x[8, 1], h[8, 1])"
+    assert np.array_equal(scope["W"], np.ones((8, 8)))
+
+
+def test_a_loss_method_does_not_hide_a_backward_that_raises():
+    source = f"""{READOUT}
+    def total_loss(self, xs):
+        return sum(self.forward(xs).sum() for _ in xs)
+    def backward(self, d_y):
+        return missing
+    """
+    assert isinstance(found(source, "Net")[0].backward_problem, NameError)

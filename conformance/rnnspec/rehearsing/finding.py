@@ -1,7 +1,6 @@
 """Finds the rehearsals of a function, a class or an instance."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +8,7 @@ from itertools import islice, product, takewhile
 from typing import Any
 
 from rnnspec.calling.signatures import parameter_names
-from rnnspec.loading.errors import exception_text, is_library
+from rnnspec.loading.errors import exception_text
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.randomness import seeded
 from rnnspec.rehearsing import names as naming
@@ -17,21 +16,11 @@ from rnnspec.rehearsing.backward import Aftermath
 from rnnspec.rehearsing.options import LETTERS, Options
 from rnnspec.rehearsing.probes import Accident
 from rnnspec.rehearsing.readings import Flaw, feedings, flaw_of, other_readings, sources
-from rnnspec.rehearsing.recipes import (
-    BACKWARD,
-    FORWARD,
-    LOSS,
-    OWNER,
-    PREPARATION,
-    Given,
-    Made,
-    Plan,
-    Slot,
-    is_array,
-    traces_of,
-)
+from rnnspec.rehearsing.recipes import BACKWARD, FORWARD, LOSS, OWNER, PREPARATION, Given, Made, Plan, Slot
 from rnnspec.rehearsing.rehearsal import Callee, Rehearsal, bound
 from rnnspec.rehearsing.search import Search, sizes_in
+from rnnspec.rehearsing.stage import traces_of
+from rnnspec.rehearsing.survey import Survey, is_own
 from rnnspec.rehearsing.trials import Trial
 
 MOST = 8
@@ -72,34 +61,17 @@ def rehearsals(
             raise Uncallable(exception_text(error) if error else "It has no method that takes an input.") from error
 
 
-def _is_own(function: Any) -> bool:
-    return inspect.isfunction(function) and not is_library(inspect.unwrap(function).__code__.co_filename)
-
-
 class Finder:
     def __init__(self, code: Any, heartbeat: Heartbeat, symbols: dict[str, Any], example: Any) -> None:
-        self.code, self.heartbeat = code, heartbeat
-        kind = code if isinstance(code, type) else type(code)
-        self.methods = dict(inspect.getmembers(kind, _is_own))
+        self.code, self.heartbeat, self.survey = code, heartbeat, Survey(code)
+        self.methods = self.survey.methods
+        self.functions = {name: each for name, each in symbols.items() if is_own(each)}
         self.is_function = not isinstance(code, type) and not self.methods
-        owner = (
-            Made("setting", code) if isinstance(code, type) else Given("setting", None if self.is_function else code)
-        )
+        instance = Given("setting", None if self.is_function else code)
+        owner = Made("setting", code) if isinstance(code, type) else instance
         usable = {name: each for name, each in symbols.items() if not inspect.ismodule(each)}
-        self.functions = {name: each for name, each in symbols.items() if _is_own(each)}
-        self.scope: dict[str, Any] = next(
-            (inspect.unwrap(each).__globals__ for each in (code, *self.methods.values()) if _is_own(each)), {}
-        )
-        words = [word for each in (code, *self.methods.values()) for word in naming.words_in(each)]
-        helpers = [self.scope[word] for word in words if isinstance(word, str) and _is_own(self.scope.get(word))]
-        words += [word for each in helpers for word in naming.words_in(each)]
-        mentioned = [self.scope[word] for word in words if isinstance(word, str) and word in self.scope]
-        literals = [word for word in words if type(word) is int and word > 4]
-        self.fixed = sizes_in([example, *(each for each in mentioned if not callable(each)), literals])
-        tables = [
-            each for each in mentioned if isinstance(each, dict) and each and all(type(key) is str for key in each)
-        ]
-        self.options = Options(owner, self.methods, usable, example, [*max(tables, key=len, default=LETTERS)])
+        self.options = Options(owner, self.methods, usable, example, self.survey.vocabulary() or list(LETTERS))
+        self.fixed = sizes_in([example, *self.survey.mentioned, self.survey.literals])
         self.spent = 0
         self.furthest: Trial | None = None
 
@@ -108,7 +80,7 @@ class Finder:
         callees: list[Callee] = [self.code] if self.is_function else [*naming.forward_methods(self.methods, method)]
         waiting: list[tuple[Flaw, list[Rehearsal]]] = []
         seen = set()
-        least = Flaw.ACCIDENT
+        least, has_failed = Flaw.ACCIDENT, False
         for is_bold, callee in product((False, True), callees):
             partners = self._partners(callee)
             if is_bold and least <= Flaw.STEP_THAT_LOOPS:
@@ -119,7 +91,9 @@ class Finder:
                     continue
                 seen.add(text)
                 found = self._complete(callee, trial, partners)
-                if found and found[0].backward_problem:
+                # Once a backward pass has failed, a method that has none must not take its place.
+                has_failed = has_failed or any(each.backward_problem for each in found)
+                if has_failed and not any(each.afterwards for each in found):
                     flaw = max(flaw, Flaw.NO_BACKWARD)
                 least = min(least, flaw)
                 if flaw:
@@ -141,30 +115,13 @@ class Finder:
     def _starts(self, callee: Callee, partners: list[Callee]) -> Iterator[Plan]:
         """Code that was written for one example may run on a batch and be wrong there, so it must ask for one."""
         functions = [self._function(each) for each in (callee, *partners)]
-        libraries = self._libraries(functions[0])
+        libraries = self.survey.libraries()
         takes_batch = any(naming.mentions(each, r"(?i:batch)|^[NBm]$|keepdims") for each in functions)
         layouts = [*BATCHES, *SINGLES] if takes_batch or libraries[0] != "numpy" else [*SINGLES, *BATCHES]
         loops = naming.has_loop(functions[0])
         for library, is_sequence, (vector, batch) in product(libraries, (loops, not loops), layouts):
             if library != "lists" or vector == "n":
                 yield Plan(vector, is_sequence, library, {**SIZES, "B": batch})
-
-    def _libraries(self, function: Any) -> list[str]:
-        torch = sys.modules.get("torch")
-        if torch and isinstance(self.code, torch.nn.Module):
-            return ["torch64" if any(each.dtype == torch.float64 for each in self.code.parameters()) else "torch"]
-        if torch and isinstance(self.code, type) and issubclass(self.code, torch.nn.Module):
-            return ["torch"]
-        words = {word for each in (function, *self.methods.values()) for word in naming.words_in(each)}
-        homes = {
-            name: str(getattr(value, "__module__", None) or getattr(value, "__name__", "")).partition(".")[0]
-            for name, value in self.scope.items()
-            if inspect.ismodule(value) or inspect.isroutine(value) or is_array(value)
-        }
-        used = {home for name, home in homes.items() if name in words} & {"torch", "numpy"} or set(homes.values())
-        if torch and "torch" in used:
-            return ["torch", "numpy"] if "numpy" in used else ["torch"]
-        return ["numpy"] if "numpy" in used else ["numpy", "lists"]
 
     def _attempt(self, plan: Plan, calls: Mapping[Slot, Callee], is_strict: bool = True) -> Trial:
         def script(trial: Trial) -> None:
@@ -177,13 +134,10 @@ class Finder:
         return self._run(Trial(plan, self.options, is_strict), script)
 
     def _run(self, trial: Trial, script: Callable[[Trial], None]) -> Trial:
-        """A wrong call must not leave a global variable with the wrong shape."""
-        scope = dict(self.scope)
-        try:
-            return trial.run(script, self.heartbeat)
-        finally:
-            self.scope.update(scope)
-            self.spent += trial.cost * (3 if trial.plan.library.startswith("torch") else 1)
+        with self.survey.restoring():
+            trial.run(script, self.heartbeat)
+        self.spent += trial.cost * (3 if trial.plan.library.startswith("torch") else 1)
+        return trial
 
     def _find_forward(self, callee: Callee, start: Plan, is_bold: bool) -> tuple[Flaw, Trial | None]:
         """The least flawed trial that ran."""
@@ -216,7 +170,7 @@ class Finder:
 
     def _loops_over_time(self, trial: Trial, callee: Callee) -> bool:
         """A loop may be over something else, such as layers. Then a sequence of two steps would take as long."""
-        if trial.turns <= 3:
+        if trial.turns <= 2:
             return False
         shorter = self._attempt(trial.plan.resized(T=2), {FORWARD: callee})
         return shorter.error is not None or shorter.lines < trial.lines
@@ -261,16 +215,15 @@ class Finder:
     def _find_backward(self, start: Plan, calls: Mapping[Slot, Callee]) -> Trial:
         """A trial that ran, or else the one that got furthest."""
         failures = []
-        for trial in Search(lambda plan: self._attempt(plan, calls), (PREPARATION, LOSS, BACKWARD), self.fixed).climb(
-            start
-        ):
+        search = Search(lambda plan: self._attempt(plan, calls), (PREPARATION, LOSS, BACKWARD), self.fixed)
+        for trial in search.climb(start):
             if trial.error is None:
                 trial = self._attempt(trial.plan, calls, is_strict=False)
             if trial.error is None:
                 return trial
             failures.append(trial)
         furthest = max(failures, key=lambda trial: trial.progress)
-        # If every call broadcasts by accident, that is the code's own doing, and its gradients will show it.
-        return (
-            self._attempt(furthest.plan, calls, is_strict=False) if isinstance(furthest.error, Accident) else furthest
-        )
+        if isinstance(furthest.error, Accident):
+            # No call avoids it, so it is the code's own doing, and its gradients will show that.
+            return self._attempt(furthest.plan, calls, is_strict=False)
+        return furthest

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rnnspec.rehearsing.recipes import Container, Slot, Stage
+from rnnspec.rehearsing.recipes import Container, Slot
+from rnnspec.rehearsing.stage import Stage
 
 
 class Accident(ValueError):

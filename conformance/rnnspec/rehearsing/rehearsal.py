@@ -1,5 +1,6 @@
 """A way of calling the code that is known to run."""
 
+import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,15 +15,13 @@ from rnnspec.rehearsing.recipes import (
     Made,
     Omitted,
     Path,
-    Performed,
     Plan,
     Size,
     Slot,
-    Stage,
     follow,
     is_array,
-    traces_of,
 )
+from rnnspec.rehearsing.stage import Performed, Stage, traces_of
 
 STEPS = 4
 Callee = Callable[..., Any] | str
@@ -108,7 +107,7 @@ class Rehearsal:
             case Given(_, value) if is_array(value):
                 return f"{slot.name}{list(value.shape)}"
             case Given(_, None | float() | int() | str() as value):
-                return repr(value)[:20]
+                return reprlib.repr(value)
         return slot.name
 
 

@@ -19,7 +19,8 @@ from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.patches import replaced
 from rnnspec.rehearsing.options import Options
 from rnnspec.rehearsing.probes import OpenContainer, StrictArray, strict
-from rnnspec.rehearsing.recipes import FORWARD, Array, Container, Performed, Plan, Recipe, Slot, Stage, parts
+from rnnspec.rehearsing.recipes import FORWARD, Array, Container, Plan, Recipe, Slot, parts
+from rnnspec.rehearsing.stage import Performed, Stage
 
 MOST_LINES = 60_000
 """A call that runs more is a training loop."""
@@ -128,6 +129,9 @@ class Trial(Stage):
             script(self)
         except _Stopped:
             raise TimeoutError(f"it was still running after {MOST_LINES:,} lines") from None
+        except (SystemExit, MemoryError) as error:
+            # Code may well exit on a wrong shape, and that must not end the search.
+            raise RuntimeError(f"it stops with {type(error).__name__}").with_traceback(error.__traceback__) from None
         finally:
             sys.settrace(outer)
 

@@ -69,7 +69,9 @@ def to_array(value: Any) -> Array:
     if type(value) is np.ndarray and value.dtype.kind == "f":
         return value.astype(np.float64)
     if is_tensor(value):
-        value = value.detach().cpu().double().numpy()
+        # NumPy converts faster, but lacks some of torch's short formats.
+        is_usual = value.is_floating_point() and value.element_size() >= 4
+        value = (value if is_usual else value.detach().cpu().double()).numpy(force=True)
     elif isinstance(value, dict) and 0 in value:
         value = [to_array(value[step]) for step in takewhile(value.__contains__, count())]
     elif isinstance(value, list | tuple) and value and is_tensor(_first(value)):

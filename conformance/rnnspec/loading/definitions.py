@@ -44,6 +44,10 @@ class Definition:
         return isinstance(self.node, ast.ClassDef)
 
     @property
+    def is_module(self) -> bool:
+        return isinstance(self.node, ast.Module)
+
+    @property
     def body(self) -> list[ast.stmt]:
         return [ast.Return(self.node.body)] if isinstance(self.node, ast.Lambda) else self.node.body
 

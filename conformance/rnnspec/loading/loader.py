@@ -49,6 +49,7 @@ class Loader(abc.Loader):
         self.usual_path = set(sys.path)
         self.start = self.home = Path.cwd()
         """The working folder, and the folder of the target that is being loaded."""
+        self.target: Path | None = None
         self.last_hurried: str | None = None
         sys.meta_path.insert(0, self)
 
@@ -57,7 +58,7 @@ class Loader(abc.Loader):
         passages = sources.read(path)
         nodes = [node for passage in passages for node in ast.walk(passage.tree)]
         relative = [node.level for node in nodes if isinstance(node, ast.ImportFrom)]
-        self.home = path.parent
+        self.target, self.home = path, path.parent
         os.chdir(self.home if sources.is_notebook(path) else self.start)
         self._look_in(path.parent)
         package = self._package(path.parent, max(relative, default=0)) if path.suffix == ".py" else None
@@ -79,18 +80,25 @@ class Loader(abc.Loader):
         parent = self._package(folder.parent, levels - 1)
         return self.loaded[file].module if file in self.loaded else self._make(folder.name, file, parent)
 
-    def _make(self, stem: str, path: Path, package: ModuleType | None) -> ModuleType:
+    def name_for(self, stem: str, path: Path, package: ModuleType | None) -> str:
         name = f"{package.__name__}.{stem}" if package else stem
         if sources.is_notebook(path):
-            name = "__main__"
-        elif name in LIBRARIES or name in sys.modules or "." in stem:
-            name = f"{name.removesuffix(stem)}checked_{len(self.loaded)}"
+            return "__main__"
+        is_taken = name in LIBRARIES or name in sys.modules or "." in stem
+        return f"{name.removesuffix(stem)}checked_{len(self.loaded)}" if is_taken else name
+
+    def may_be_slow(self, statement: Statement, phase: str) -> bool:
+        return statement.only_defines or phase in self.patient
+
+    def _make(self, stem: str, path: Path, package: ModuleType | None) -> ModuleType:
+        name = self.name_for(stem, path, package)
         folders = [str(path.parent)] if path.name == "__init__.py" else None
         spec = util.spec_from_file_location(name, path, loader=self, submodule_search_locations=folders)
         assert spec
         module = sys.modules[name] = util.module_from_spec(spec)
         if package:
             vars(package).setdefault(stem, module)
+            module.__package__ = name if folders else package.__name__  # Also for a main program.
         if path.exists():
             self._run_module(module, path)
         return module
@@ -154,7 +162,7 @@ class Loader(abc.Loader):
             try:
                 if _is_solution(path.parent / other):
                     raise Unloadable(USES_SOLUTION)
-                self._run_passages(sources.read(path.parent / other), loaded)
+                self.run_passages(sources.read(path.parent / other), loaded)
             except Unloadable as error:
                 # As after a star import that fails, any name that is missing may have been there.
                 self.setbacks.spoil(namespace, ANY_NAME, Setback(Unloadable(f"%run {other.name}: {error}")))
@@ -163,10 +171,10 @@ class Loader(abc.Loader):
         if sources.is_notebook(path) or any("get_ipython()." in passage.text for passage in passages):
             namespace["get_ipython"] = lambda: Shell(namespace, run_file)
             namespace["display"] = display
-        self._run_passages(passages, loaded)
+        self.run_passages(passages, loaded)
         return loaded
 
-    def _run_passages(self, passages: list[Passage], loaded: Loaded) -> None:
+    def run_passages(self, passages: list[Passage], loaded: Loaded) -> None:
         namespace = vars(loaded.module)
         loaded.passages += passages
         for passage in passages:
@@ -175,7 +183,7 @@ class Loader(abc.Loader):
                 continue
             for statement in statements(passage, after=loaded.statements[-1:]):
                 loaded.statements.append(statement)
-                setback = self._run(statement, loaded)
+                setback = self.run(statement, loaded)
                 if setback and setback.hurried:
                     self.last_hurried = setback.hurried
                 self.setbacks.record(statement, namespace, setback)
@@ -209,13 +217,13 @@ class Loader(abc.Loader):
         finally:
             self.running.pop()
 
-    def _run(self, statement: Statement, loaded: Loaded) -> Setback | None:
+    def run(self, statement: Statement, loaded: Loaded) -> Setback | None:
         folder = Path(statement.code.co_filename).parent.name
         phase = f"loading {folder}/{statement.place}, column {statement.node.col_offset}"
         doing = IMPORTING if statement.imports else CALLING
         slow = Setback(Unloadable(f"Loading stopped at {statement.place}, which is slow."), hurried=phase)
         try:
-            with self._starting(statement, phase), self.hurry.timing(statement.only_defines or phase in self.patient):
+            with self._starting(statement, phase), self.hurry.timing(self.may_be_slow(statement, phase)):
                 self.heartbeat.enter(self._execute_by_its_data, statement, vars(loaded.module), doing=doing)
                 return slow if self.hurry.struck else None
         except Hurried:

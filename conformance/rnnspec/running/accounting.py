@@ -4,18 +4,24 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from rnnspec.calling import conventions
 from rnnspec.calling.cells import step_variant
 from rnnspec.calling.signatures import parameter_names
 from rnnspec.judging.results import Result
-from rnnspec.loading.definitions import Definition
+from rnnspec.loading.definitions import Definition, Place
+from rnnspec.loading.loader import Loader
 from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.symbols import Symbol
-from rnnspec.running.examination import Examination, Examined
+from rnnspec.running.examination import Examination, Examined, NeedsPatience
 from rnnspec.standard import catalogue, pages
 from rnnspec.standard.pages import PLAIN
 from rnnspec.standard.starters import adapter
+
+if TYPE_CHECKING:
+    from rnnspec.running.watched import Watcher
 
 UNJUDGED = "It does recurrent arithmetic, and could not be judged."
 
@@ -31,8 +37,14 @@ class Account:
     symbols: Mapping[str, Symbol]
     ignored: Sequence[str] = ()
     """Patterns for the names that the user has left out."""
+    program: tuple[Path, Loader] | None = None
+    """The file that the symbols are in, if it may be run, and what has loaded it."""
+    example: tuple[Any, ...] | None = None
+    """The arguments of a working call of the one symbol."""
     examined: list[Examined] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    watcher: "Watcher | None" = None
+    wanted: set[Place] = field(default_factory=set)
 
     def results(self, wanted: str | None = None) -> list[Result]:
         """Of one symbol, or of all."""
@@ -47,17 +59,83 @@ class Account:
             hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
             return [self.examination.error(f"It defines no {wanted!r}.{hint}", wanted)]
         self._examine(symbol, named=True, method=method or None)
+        self._watch_the_rest()
         return self._settled() or [self.unjudged(self.examined[0], wanted)]
 
     def _results_of_all(self) -> list[Result]:
         for symbol in self.symbols.values():
             if (symbol.known or symbol.recurrent or symbol.is_unwritten_cell) and not self._is_ignored(symbol.name):
                 self._examine(symbol, named=False)
+        self._watch_the_rest()
         if not self._settled() and not self.left_out:
             for symbol in self.symbols.values():
                 if symbol.may_hold_a_cell and symbol.definition and not (symbol.known or symbol.recurrent):
                     self.examined.append(self.examination.examine(symbol, named=False))
         return self._settled()
+
+    def _unwatched(self, examined: Examined) -> list[Definition]:
+        """The functions that no binding has reached, and that have not been watched either."""
+        is_stopped = examined.obstacle is not None and all(each.verdict == "error" for each in examined.results)
+        covered = self.watcher.covered if self.watcher else set()
+        lacking = examined.owed if is_stopped else self._unreached(examined)
+        return [
+            each
+            for each in lacking
+            if each.place not in covered and not (each.is_module and any(file == each.file for file, _ in covered))
+        ]
+
+    def _watch_the_rest(self) -> None:
+        settings = self.examination.settings
+        if any(map(self._unwatched, self.examined)) and not (settings.variant or settings.dtype):
+            from rnnspec.running.watched import Watcher  # Most checks need none of this.
+
+            self.watcher = Watcher(self.examination, self.symbols)
+            self.wanted = {each.place for examined in self.examined for each in self._unwatched(examined)}
+            if self.program:
+                self.watcher.program(*self.program, self.wanted)
+            self._rehearse(self.watcher)
+        for examined in self.examined:
+            if examined.obstacle and examined.obstacle.hurried and (self._unwatched(examined) or not examined.owed):
+                raise NeedsPatience(examined.obstacle.hurried)
+
+    def _rehearse(self, watcher: "Watcher") -> None:
+        """A backward function is reached through its forward one, so that is called too, even if it has a verdict."""
+        for examined in self.examined:
+            symbol, is_class = examined.symbol, isinstance(examined.symbol.code, type)
+            awaits_forward = any(
+                symbol.name in conventions.forward_names(each.name) and self._unwatched(each) for each in self.examined
+            )
+            if symbol.code is None or not (self._unwatched(examined) or awaits_forward):
+                continue
+            watcher.calls(symbol, examined.instance or symbol.code, examined.method, self.example)
+            for name in (
+                dict.fromkeys(method_around(each).name for each in symbol.recurrent)
+                if is_class and not examined.method
+                else ()
+            ):
+                if self._unwatched(
+                    Examined(symbol, name, obstacle=examined.obstacle)
+                ) and not conventions.GRADIENTS_WORD.search(name):
+                    watcher.calls(symbol, examined.instance or symbol.code, name)
+
+    def _watched(self) -> list[Result]:
+        """A pass is left out if all that it covers has a verdict already."""
+        if not self.watcher:
+            return []
+        from rnnspec.watching.findings import merged
+
+        judged = {place for examined in self.examined if examined.subject for place in examined.ran}
+        findings = [
+            each
+            for each in merged(self.watcher.findings)
+            if not self._is_ignored(str(each.result.symbol).partition(".")[0])
+            and not self._is_ignored(str(each.result.symbol))
+        ]
+        return [
+            each.result
+            for each in findings
+            if each.place not in judged or (each.is_of_gradients and each.covers & self.wanted)
+        ]
 
     @property
     def uses_a_cell(self) -> bool:
@@ -93,6 +171,9 @@ class Account:
         return subject is not None and subject.variant.name != asked.variant
 
     def _missed(self, examined: Examined) -> list[Definition]:
+        return [each for each in self._unwatched(examined) if each in self._unreached(examined)]
+
+    def _unreached(self, examined: Examined) -> list[Definition]:
         """The functions that it answers for, and that have run in nothing that was judged."""
         symbol = examined.symbol
         return [each for each in examined.owed if not any(other.has_run(each, symbol) for other in self.examined)]
@@ -113,6 +194,13 @@ class Account:
         reported: set[tuple[Definition | None, str | None]] = set()  # Two names may stand for one function.
         for examined in self.examined:
             missed, code = self._missed(examined), (examined.symbol.definition, examined.method)
+            if (
+                examined.obstacle
+                and examined.owed
+                and not self._unwatched(examined)
+                and examined.results[0].verdict == "error"
+            ):
+                continue
             if examined.results:
                 if not self._is_only_a_part(examined):
                     yield examined, examined.results + self._nested(examined, missed)
@@ -133,18 +221,26 @@ class Account:
         return replace(result, file=examined.symbol.file, line=examined.symbol.line)
 
     def _settled(self) -> list[Result]:
-        results = [result for _, found in self.kept() for result in found]
+        results = [result for _, found in self.kept() for result in found] + self._watched()
         left_out = (", ".join(self.left_out),) if self.left_out else ()
         return [replace(result, uncovered=result.uncovered + left_out) for result in results]
 
     def unjudged(self, examined: Examined, name: str, function: Definition | None = None) -> Result:
         symbol = examined.symbol
-        seen = examined.seen or "It did not run in any call that was judged."
+        troubles = self.watcher.troubles if self.watcher else {}
+        seen = troubles.get(symbol.name) or examined.seen or "It did not run in any call that was judged."
         message = UNJUDGED if symbol.recurrent else "It was not recognised as a recurrent cell."
         line = function.place[1] if function and symbol.line else symbol.line
         starter = None if function or examined.method else self._adapter(name)
         blank = self.examination.error(message, name)
-        return replace(blank, observed=(seen,), adapter=starter, file=symbol.file, line=line, marked=False)
+        return replace(
+            blank,
+            observed=tuple(filter(None, (troubles.get(None), seen))),
+            adapter=starter,
+            file=symbol.file,
+            line=line,
+            marked=False,
+        )
 
     def _adapter(self, name: str) -> str:
         named = [cell for cell in catalogue.cells() if cell in name.lower()]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field, replace
 from os import devnull
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,8 @@ class Examined:
     method: str | None = None
     results: list[Result] = field(default_factory=list)
     subject: Subject | None = None
+    instance: Any = None
+    """The user's own, if that is what was given. `symbol` then stands for its class."""
     seen: str = ""
     """If there are no results: what it did when it was called."""
     own: set[Place] = field(default_factory=set)
@@ -65,6 +68,8 @@ class Examined:
     ran: set[Place] = field(default_factory=set)
     classes: set[type] = field(default_factory=set)
     """Those whose instances ran."""
+    obstacle: Setback | None = None
+    """What kept it from running."""
     is_plainly_wrong: bool = False
     """It does not give the formula even on ordinary input."""
 
@@ -141,6 +146,7 @@ class Examination:
             return
         self.heartbeat.begin(f"recognising {examined.name}")
         if is_instance := instances.is_instance(symbol.code):
+            examined.instance = symbol.code
             symbol = examined.symbol = instances.as_its_class(symbol, self.heartbeat)
         if not callable(symbol.code):
             raise Unloadable(f"{symbol.name} is not a function or a class.")
@@ -191,8 +197,7 @@ class Examination:
             self.obstacle = Setback(Unloadable(exception_text(error), "fail"))
 
     def _give_up(self, examined: Examined, obstacle: Setback) -> None:
-        if obstacle.hurried:
-            raise NeedsPatience(obstacle.hurried)
+        examined.obstacle = obstacle
         variant = next((result.variant for result in examined.results), self.settings.variant)
         result = self.error(str(obstacle.error), examined.name, obstacle.error.verdict)
         examined.results, examined.is_plainly_wrong = [replace(result, variant=variant)], False

@@ -12,7 +12,7 @@ from rnnspec.cases.abilities import CONVENTIONS, OPTION_RULES
 from rnnspec.judging.results import Result, reason
 from rnnspec.recognition.symbols import Symbol
 from rnnspec.running.accounting import Account
-from rnnspec.running.examination import Examination, Examined
+from rnnspec.running.examination import Examination, Examined, NeedsPatience
 from rnnspec.running.jobs import Task
 
 
@@ -96,6 +96,8 @@ class Marker:
         held = replace(self.examination, settings=replace(settings, require=[*settings.require, *task.options]))
         method = task.name.partition(".")[2] or None
         examined = held.examine(symbol, named, method, transport.from_json(task.binding))
+        if examined.obstacle and examined.obstacle.hurried:
+            raise NeedsPatience(examined.obstacle.hurried)
         teachers = {tuple(place) for each in self.tasks for place in each.places}
         if teachers & examined.ran:
             error = held.error("It runs the solution's own cell, which a submission cannot use.", examined.name)

@@ -73,7 +73,7 @@ def _target(job: Job, examination: Examination, loader: Loader, start: Path) -> 
         if each.imported and Path(each.file or "").is_relative_to(job.folder or os.devnull)
     ]
     found |= {name: replace(found[name], recurrent=(), definition=None) for name in elsewhere if not found[name].known}
-    account = Account(examination, found, job.ignored)
+    account = Account(examination, found, job.ignored, (Path(job.where[0]), loader) if job.kind == "file" else None)
     results = account.results(job.symbol)
     needs_no_row = job.optional or (job.folder and (account.uses_a_cell or account.left_out))
     if not results and not needs_no_row:

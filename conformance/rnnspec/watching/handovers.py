@@ -1,0 +1,116 @@
+"""What a backward call was given and what it gave back: its upstream gradients, and the gradients that it claims."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice, product
+
+import numpy as np
+
+from rnnspec.arithmetic.precisions import Array
+from rnnspec.recording.graph import Node, ancestors
+from rnnspec.recording.holders import Path, name_of
+from rnnspec.watching.elements import Element, curve_of
+from rnnspec.watching.lessons import Claim, Lesson
+from rnnspec.watching.losses import Loss, Origin
+from rnnspec.watching.naming import variable_of
+from rnnspec.watching.printing import plain_name
+from rnnspec.watching.replay import Replay
+
+MOST_PAIRINGS = 16
+GRADIENT_S_WORDS = re.compile(
+    r"^(dL_?d?|d_?|g_|grads?_?|gradients?_?|delta_?|nabla_?)|_?(grads?|gradients?|diff|delta)$"
+)
+Pairs = list[tuple[Node, Node]]
+"""Outputs, each with its upstream gradient."""
+
+
+def _squeezed(node: Node) -> tuple[int, ...]:
+    return tuple(size for size in node.shape if size > 1)
+
+
+def _series(held: Mapping[Path, Node]) -> list[list[Node]]:
+    """Each array alone, and then each list of arrays. The nearest to the surface come first."""
+    lists: dict[Path, list[Node]] = defaultdict(list)
+    for path, node in held.items():
+        if path and isinstance(path[-1], int) and path[-1] >= 0:
+            lists[path[:-1]].append(node)
+    rows = [nodes for nodes in lists.values() if len(nodes) > 2 and len(set(map(_squeezed, nodes))) == 1]
+    in_a_row = {node for nodes in rows for node in nodes[:-1]}
+    return [[node] for node in dict.fromkeys(held.values()) if node not in in_a_row] + rows
+
+
+def _logits(node: Node) -> Node:
+    """What a softmax or a sigmoid was taken of, or else the node itself."""
+    before = ancestors([node], lambda each: not each.is_product and each.is_computed and each.function is not np.tanh)
+    curve = curve_of(Element(node, 0), lambda each: False) if node.function else None
+    if curve and curve.activation == "sigmoid":
+        return curve.of.node if curve.of.node.shape == node.shape else node
+    if node.function not in (np.divide, np.log):
+        return node
+    powers = max(
+        (each for each in before if each.function is np.exp and each.shape == node.shape),
+        key=lambda each: each.index,
+        default=None,
+    )
+    return powers.operands[0] if powers else node
+
+
+def _seeds(pairs: Pairs, at_logits: bool, replay: Replay) -> dict[Node, Array]:
+    seeds: dict[Node, Array] = {}
+    for output, upstream in pairs:
+        gradient = replay.value(upstream).reshape(output.shape)
+        values = [replay.value(each) for each in output.sources]
+        for at, source in enumerate(output.sources):
+            share = output.operation.pull(at, gradient, values, gradient) if output.is_gather else gradient
+            target = _logits(source) if at_logits else source
+            seeds[target] = seeds.get(target, 0) + share
+    return seeds
+
+
+def given_losses(upstreams: Sequence[Mapping[Path, Node]], outputs: Mapping[Path, Node]) -> Iterator[Loss]:
+    """Each way to take a backward call's invented arguments for the gradients of the forward call's outputs."""
+    wanted = [row for held in upstreams for row in ([list(held.values())] if len(held) > 2 else _series(held))]
+    offered = _series(outputs)
+    choices = [[each for each in offered if list(map(_squeezed, each)) == list(map(_squeezed, row))] for row in wanted]
+    wanted, choices = [row for row, each in zip(wanted, choices) if each], list(filter(None, choices))
+    distinct = (chosen for chosen in product(*choices) if chosen and len({each[0] for each in chosen}) == len(chosen))
+    for chosen in islice(distinct, MOST_PAIRINGS):
+        pairs = [pair for rows in zip(chosen, wanted) for pair in zip(*rows)]
+        yield Loss(Origin.GIVEN, partial(_seeds, pairs, False))
+        if any(_logits(source) is not source for output, _ in pairs for source in output.sources[-1:]):
+            yield Loss(Origin.GIVEN, partial(_seeds, pairs, True))
+
+
+def _last_word(path: Path) -> str:
+    return next((step for step in reversed(path) if isinstance(step, str)), "")
+
+
+def _is_named_after(gradient: str, array: str) -> bool:
+    stems = (gradient, GRADIENT_S_WORDS.sub("", gradient, 1), gradient[1:], gradient.removeprefix("dL_"))
+    return bool(array) and array.replace("_", "") in (stem.replace("_", "") for stem in stems)
+
+
+def given_claims(
+    lesson: Lesson, arrays: Mapping[Path, Node], results: Mapping[Path, Node], stored: Mapping[Path, Node]
+) -> list[Claim]:
+    """A gradient that is named after an array claims to be that one's. Any other may be that of any of its shape."""
+    claims = []
+    shown = {node: path for path, node in reversed([*results.items(), *stored.items()])}
+    owners = {node: path for path, node in reversed(arrays.items())}
+    for gradient, path in reversed(shown.items()):
+        is_returned = gradient in results.values()
+        is_keyed = bool(_last_word(path)) and not (is_returned and isinstance(path[-1], int))
+        called = (
+            name_of(path)
+            if is_keyed
+            else plain_name(variable_of(max(gradient.sources, key=lambda each: each.index)) or "")
+        )
+        word = _last_word(path) if is_keyed else called
+        alike = [node for node in owners if _squeezed(node) == _squeezed(gradient)]
+        named = [node for node in alike if _is_named_after(word, _last_word(owners[node]))]
+        is_a_gradient = is_returned or bool(named or GRADIENT_S_WORDS.search(name_of(path)))
+        for node in (named or alike) if is_a_gradient else ():
+            claims.append(Claim(name_of(owners[node]), node, gradient, False, called or None, is_guess=len(named) != 1))
+    return claims

@@ -1,0 +1,153 @@
+"""A recorded forward and backward pass, with the gradients that the code claims."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from rnnspec.arithmetic.precisions import Array
+from rnnspec.recording.graph import Node, ancestors, descendants, in_order
+from rnnspec.recording.loops import Series
+from rnnspec.recording.operations import Gather, Opaque
+from rnnspec.recording.tape import Tape
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """Elements of a node that may be a gradient, in the order of the array that it is the gradient of."""
+
+    node: Node
+    positions: Array | None = None
+
+    def value(self, values: Mapping[Node, Array]) -> Array:
+        return np.ravel(values[self.node] if self.positions is None else np.take(values[self.node], self.positions))
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """The code says that something is the gradient of an array."""
+
+    name: str
+    of: Node
+    result: Node
+    """The gradient as it was returned or stored, or the array after its update."""
+    is_applied: bool
+    called: str | None = None
+    """The code's name for a gradient that it returns or stores."""
+    is_guess: bool = False
+    """Only its shape says which array it is the gradient of, so it makes a claim for each of that shape."""
+
+    @property
+    def title(self) -> str:
+        return self.called or f"the gradient of {self.name}" if not self.is_applied else self.name
+
+
+@dataclass(eq=False)
+class Lesson:
+    tape: Tape
+    end: int
+    """Later nodes are no part of it."""
+    weights: Sequence[Node]
+    """The arrays that a replay draws afresh."""
+    cells: Sequence[Series]
+    loops: Sequence[Series]
+    """Those that carry a gradient back through time."""
+    claims: Sequence[Claim] = field(default_factory=list)
+    kept: set[Node] = field(default_factory=set)
+    """Those of the weights that keep their own values in a replay."""
+
+    @cached_property
+    def drawn(self) -> set[Node]:
+        return {source for weight in self.weights for source in weight.sources if source.shape}
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Those that depend on a weight, in order."""
+        first = min((node.index for node in self.drawn), default=self.end)
+        return in_order(descendants(self.drawn, self.tape.nodes[first : self.end]))
+
+    @cached_property
+    def active(self) -> set[Node]:
+        return set(self.nodes)
+
+    @cached_property
+    def live(self) -> set[Node]:
+        """Those that depend on a product with a weight. A weight's decay does not."""
+        return descendants([node for node in self.nodes if node.is_product], self.nodes)
+
+    @cached_property
+    def claimed(self) -> set[Node]:
+        """All that went into the claims."""
+        return ancestors([claim.result for claim in self.claims], self.active.__contains__)
+
+    @cached_property
+    def products(self) -> dict[Node, int]:
+        """Of each cell's series, with that series' number."""
+        return {each: at for at, cell in enumerate(self.cells) for each in cell.products if each in self.active}
+
+    @cached_property
+    def steps(self) -> dict[Node, int]:
+        """For each node after a cell's product: how many steps of a cell lead up to it."""
+        return depths(self.nodes, self.products)
+
+    @cached_property
+    def in_cell(self) -> set[Node]:
+        """Those made by an expression whose result goes into a later step."""
+        before = ancestors(self.products, self.steps.__contains__)
+        sites = {node.site for node in before}
+        return {node for node in self.steps if node.site in sites}
+
+    @cached_property
+    def uses(self) -> Counter[Node]:
+        return Counter(operand for node in self.nodes for operand in set(node.operands))
+
+    def offers(self, claim: Claim) -> list[Offer]:
+        """The values that a claim's result is made from alone, the latest first.
+
+        This sees through learning rates, clipping and optimisers. It stops where two terms meet, so a partial sum is
+        never taken for the gradient.
+        """
+        found: list[Offer] = []
+        waiting = {claim.result: Offer(claim.result)}
+        while waiting:
+            offer = waiting.pop(in_order(waiting)[-1])
+            found += [] if waiting else [offer]
+            if (earlier := self._made_from(offer, claim)) is None:
+                break
+            waiting |= {each.node: each for each in earlier}
+        return found[claim.is_applied :]
+
+    def _made_from(self, offer: Offer, claim: Claim) -> list[Offer] | None:
+        node = offer.node
+        if isinstance(node.operation, Gather):
+            numbered = [np.arange(each.size) + 1j * at for at, each in enumerate(node.operands)]
+            owners, positions = (
+                offer.value({node: node.operation.apply([part(each) for each in numbered])})
+                for part in (np.imag, np.real)
+            )
+            is_of_one = (owners == owners[0]).all()
+            return [Offer(node.operands[int(owners[0])], positions.astype(int))] if is_of_one else None
+        if not claim.is_applied or not (node.function or isinstance(node.operation, Opaque)):
+            return None
+        operands = [each for each in node.operands if each in self.live and (each.size > 1 or node.size == 1)]
+        if any(each.size != node.size for each in operands):
+            return None
+        return [Offer(each, offer.positions) for each in operands]
+
+
+def depths(nodes: Sequence[Node], products: Mapping[Node, int]) -> dict[Node, int]:
+    """The longest chain of one series' products that leads up to each node. `products` has each one's series."""
+    counts: dict[Node, tuple[int, ...]] = {}
+    none = (0,) * (max(products.values(), default=0) + 1)
+    for node in nodes:
+        known = [counts[operand] for operand in node.operands if operand in counts]
+        if known or node in products:
+            count = known[0] if len(known) == 1 else tuple(map(max, zip(none, *known)))
+            if (series := products.get(node)) is not None:
+                count = (*count[:series], count[series] + 1, *count[series + 1 :])
+            counts[node] = count
+    return {node: max(count) for node, count in counts.items()}

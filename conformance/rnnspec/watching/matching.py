@@ -1,0 +1,161 @@
+"""Compares what a unit computes with a standard cell, whatever its weights are called."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import permutations
+
+from rnnspec.watching.terms import Applied, Atom, Drive, Factors, Function, Offset, Recall, State, Sum
+
+Roles = Mapping[Atom, Atom]
+"""For each of the standard's weights and states: the code's."""
+Term = tuple[Factors, float]
+INPUT = Drive("an embedding")
+
+
+def _is_bias(atom: Atom) -> bool:
+    return isinstance(atom, Offset) and not atom.is_entry
+
+
+def _is_input(atom: Atom) -> bool:
+    return isinstance(atom, Drive) or (isinstance(atom, Offset) and atom.is_entry)
+
+
+def _is_weighted(factors: Factors) -> bool:
+    return any(isinstance(atom, Drive | Recall | Offset) for atom in factors)
+
+
+def _others(factors: Factors, kind: type[Atom] | tuple[type[Atom], ...]) -> Factors:
+    """Without one atom of this kind."""
+    at = next(at for at, atom in enumerate(factors) if isinstance(atom, kind))
+    return factors[:at] + factors[at + 1 :]
+
+
+@lru_cache(4096)
+def _parts(total: Sum) -> tuple[list[Term], list[Factors]]:
+    """Its terms without the biases, where several inputs count as one, and what each bias is multiplied by.
+
+    A weight takes in any positive number that multiplies it.
+    """
+    is_a_sum_of_weights = any(len(factors) == 1 and _is_weighted(factors) for factors in total.terms)
+    kept: list[Term] = []
+    biased: list[Factors] = []
+    driven: set[frozenset[Atom]] = set()
+    for factors, coefficient in total.terms.items():
+        if any(map(_is_bias, factors)) or (not factors and is_a_sum_of_weights):
+            biased.append(_others(factors, Offset) if factors else ())
+            continue
+        if any(map(_is_input, factors)):
+            if (rest := frozenset(_others(factors, (Drive, Offset)))) in driven:
+                continue
+            driven.add(rest)
+        kept.append((factors, coefficient / abs(coefficient) if _is_weighted(factors) else coefficient))
+    return kept, biased
+
+
+def kind(atom: Atom) -> Hashable:
+    """What is left of it when weights lose their names."""
+    if isinstance(atom, Applied):
+        return atom.label if isinstance(atom, Function) else Recall, *map(form, atom.arguments)
+    return Drive if _is_input(atom) else type(atom)
+
+
+def _term_form(factors: Factors, coefficient: float = 1.0) -> Hashable:
+    return frozenset(Counter(map(kind, factors)).items()), coefficient
+
+
+@lru_cache(4096)
+def form(total: Sum) -> Hashable:
+    return frozenset(Counter(_term_form(*term) for term in _parts(total)[0]).items())
+
+
+def _pair(own: Atom, standard: Atom, roles: Roles) -> Iterator[Roles]:
+    if kind(own) != kind(standard):
+        return
+    if not isinstance(own, Function):
+        if roles.get(standard, own) != own:
+            return
+        roles = {**roles, standard: own}
+    if isinstance(own, Applied) and isinstance(standard, Applied):
+        yield from _pair_sums(list(zip(own.arguments, standard.arguments)), roles)
+    else:
+        yield roles
+
+
+def _pair_factors(own: Factors, standard: Factors, roles: Roles) -> Iterator[Roles]:
+    if not standard:
+        yield roles
+    for at, atom in enumerate(own):
+        for more in _pair(atom, standard[0], roles):
+            yield from _pair_factors(own[:at] + own[at + 1 :], standard[1:], more)
+
+
+def _pair_terms(own: Sequence[Term], standard: Sequence[Term], roles: Roles) -> Iterator[Roles]:
+    if not standard:
+        yield roles
+    for at, term in enumerate(own):
+        if _term_form(*term) == _term_form(*standard[0]):
+            for more in _pair_factors(term[0], standard[0][0], roles):
+                yield from _pair_terms([*own[:at], *own[at + 1 :]], standard[1:], more)
+
+
+def _biases_fit(own: Sum, standard: Sum) -> bool:
+    """A bias may be left out, but may stand only where the standard has one."""
+    return {_term_form(each) for each in _parts(own)[1]} <= {_term_form(each) for each in _parts(standard)[1]}
+
+
+def _pair_sums(pairs: Sequence[tuple[Sum, Sum]], roles: Roles) -> Iterator[Roles]:
+    if not pairs:
+        yield roles
+        return
+    own, standard = pairs[0]
+    if form(own) == form(standard) and _biases_fit(own, standard):
+        for more in _pair_terms(_parts(own)[0], _parts(standard)[0], roles):
+            yield from _pair_sums(pairs[1:], more)
+
+
+def _in_use(states: Mapping[State, Sum]) -> list[State]:
+    """The first, and those that it depends on."""
+    used = list(states)[:1]
+    for state in used:
+        used += [atom for atom in dict.fromkeys(states[state].atoms()) if atom in states and atom not in used]
+    return used
+
+
+def roles(own: Mapping[State, Sum], standard: Mapping[State, Sum]) -> Roles | None:
+    """None if the two differ. Several of the standard's weights may be one of the code's."""
+    (first, *others), wanted = own, _in_use(standard)
+    for order in permutations(others) if len(own) == len(wanted) else ():
+        states = list(zip((first, *order), wanted))
+        known = {theirs: ours for ours, theirs in states}
+        for found in _pair_sums([(own[ours], standard[theirs]) for ours, theirs in states], known):
+            return found
+    return None
+
+
+def difference(own: Sum, standard: Sum) -> Sum | Function:
+    """The smallest part of the code's sum that holds all that differs."""
+    ours, theirs = (_parts(each)[0] for each in (own, standard))
+    extra = _unpaired(
+        [atom for factors, _ in ours for atom in factors], [atom for factors, _ in theirs for atom in factors]
+    )
+    missing = _unpaired(
+        [atom for factors, _ in theirs for atom in factors], [atom for factors, _ in ours for atom in factors]
+    )
+    if len(set(extra)) == 1 and len(set(map(kind, missing))) == 1 and len(ours) == len(theirs):
+        one, other = extra[0], missing[0]
+        if isinstance(one, Applied) and isinstance(other, Applied) and one.arguments:
+            if isinstance(one, Function) and one.label != other.label:
+                return one
+            inner = difference(one.arguments[0], other.arguments[0])
+            is_only_a_state = isinstance(inner, Sum) and all(isinstance(atom, State) for atom in inner.atoms())
+            return Sum({}, one.node) if is_only_a_state else inner
+    return own
+
+
+def _unpaired(atoms: Sequence[Atom], others: Sequence[Atom]) -> list[Atom]:
+    left, found = Counter(map(kind, others)), []
+    for atom in atoms:
+        left[kind(atom)] -= 1
+        found += [atom] if left[kind(atom)] < 0 else []
+    return found

@@ -1,0 +1,123 @@
+"""Runs a program until it has made one training step, and judges that."""
+
+import sys
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import ModuleType
+
+from rnnspec.judging.settings import Settings
+from rnnspec.loading import sources
+from rnnspec.loading.definitions import Place
+from rnnspec.loading.loader import Loaded, Loader
+from rnnspec.loading.setbacks import Setback
+from rnnspec.loading.statements import Statement
+from rnnspec.recording.recorder import MOST_NODES, Episode, Recorder, recording
+from rnnspec.recording.rewriting import rewritten
+from rnnspec.watching.comparison import Outcome, Unjudgeable, check
+from rnnspec.watching.findings import Finding, Reporter, names_in
+from rnnspec.watching.forward import read_cells
+from rnnspec.watching.lessons import Lesson
+from rnnspec.watching.updates import applied_claims
+
+WATCHED = "its first training step was watched"
+SHARE_OF_TIMEOUT = 0.8
+"""The recording stops itself before the supervisor would take it for a hang."""
+LATER_NODES = 40_000
+"""How much more is recorded after a training step, in the hope of the functions that have not run yet."""
+
+
+class _Runner(Loader):
+    """Runs the user's files afresh and rewritten, the first as the main program, and hurries nothing."""
+
+    def __init__(self, first: Loader, recorder: Recorder) -> None:
+        super().__init__(first.heartbeat, first.roots)
+        self.start, self.usual_path, self.recorder = first.start, first.usual_path, recorder
+        self.problems: list[Setback] = []
+
+    def name_for(self, stem: str, path: Path, package: ModuleType | None) -> str:
+        return "__main__" if path == self.target else super().name_for(stem, path, package)
+
+    def may_be_slow(self, statement: Statement, phase: str) -> bool:
+        return True
+
+    def run_passages(self, passages: list[sources.Passage], loaded: Loaded) -> None:
+        super().run_passages([replace(each, tree=rewritten(each.tree)) for each in passages], loaded)
+
+    def run(self, statement: Statement, loaded: Loaded) -> Setback | None:
+        setback = None if self.recorder.is_over else super().run(statement, loaded)
+        if self.recorder.is_over:
+            return None
+        self.problems += [setback] if setback else []
+        return setback
+
+
+@dataclass(frozen=True)
+class Watch:
+    findings: list[Finding]
+    trouble: str | None
+    """Why the program did not get further."""
+
+
+def _record(path: Path, loader: Loader, owed: Collection[Place], seconds: float) -> tuple[Recorder, str | None]:
+    own = {loaded.module for loaded in loader.loaded.values()}
+    modules = {
+        name: sys.modules.pop(name) for name, module in list(sys.modules.items()) if module in own or name == "__main__"
+    }
+    with recording(seconds) as recorder:
+
+        def go_on_for_the_rest() -> None:
+            recorder.most_nodes = len(recorder.tape.nodes) + LATER_NODES
+            if all(place in recorder.sites.reached or not place[1] for place in owed):
+                recorder.stop()
+
+        recorder.on_episode = go_on_for_the_rest
+        runner = _Runner(loader, recorder)
+        try:
+            runner.load(path)
+        finally:
+            sys.meta_path.remove(runner)
+            sys.modules.update(modules)
+        recorder.end_episode()
+    if recorder.limit and not recorder.trained_once:
+        limit = (
+            f"{seconds:g} seconds (see --timeout)"
+            if recorder.limit == "time"
+            else f"{MOST_NODES:,} operations on arrays"
+        )
+        return recorder, f"The program was stopped before its first training step ended, at the limit of {limit}."
+    return recorder, f"The program did not get that far. {runner.problems[0].error}" if runner.problems else None
+
+
+def _judge(episode: Episode, recorder: Recorder, reporter: Reporter, seed: int) -> Iterator[Finding]:
+    carries = [series for series in recorder.loops.series.values() if series.is_recurrent and not series.is_forward]
+    lesson = Lesson(recorder.tape, episode.end, [series.matrix for series in episode.cells], episode.cells, carries)
+    claims = [] if episode.by_autograd else applied_claims(lesson, episode.before, episode.after)
+    updated = {claim.result for claim in claims}
+    # A product of one input with weights that change looks recurrent too.
+    cells = [series for series in episode.cells if series.vector(series.products[-1]).original not in updated]
+    lesson = replace(lesson, weights=[*lesson.weights, *(claim.of for claim in claims)], cells=cells, claims=claims)
+    names = names_in(episode.before) | {claim.of: claim.name for claim in claims}
+    readings = read_cells(lesson, names, {claim.of: claim.name for claim in claims if lesson.uses[claim.of] < 2})
+    gradients = None
+    if claims:
+        outcome: Outcome | Unjudgeable
+        try:
+            outcome = check(lesson, seed)
+        except Unjudgeable as reason:
+            outcome = reason
+        gradients = reporter.gradients(outcome, lesson, readings, names)
+    return reporter.findings(readings, lesson, gradients)
+
+
+def watch(
+    path: Path, loader: Loader, target: str, owed: Collection[Place], wanted: Collection[Place], settings: Settings
+) -> Watch:
+    """`owed` are the functions that do recurrent arithmetic, and `wanted` those of them that have no verdict yet."""
+    heartbeat = loader.heartbeat
+    heartbeat.begin("watching its first training step")
+    recorder, trouble = _record(path, loader, wanted, settings.timeout * SHARE_OF_TIMEOUT)
+    heartbeat.begin("judging its first training step")
+    reporter = Reporter(target, owed, WATCHED)
+    episodes = [episode for episode in recorder.episodes if episode.cells]
+    return Watch([each for episode in episodes for each in _judge(episode, recorder, reporter, settings.seed)], trouble)

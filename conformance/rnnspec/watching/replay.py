@@ -1,0 +1,99 @@
+"""Runs a lesson again in float64, with weights of order 1, and without its clipping and small guards.
+
+A program's own weights are often so small that a wrong slope is right to eight digits.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+
+import numpy as np
+
+from rnnspec.arithmetic.precisions import Array
+from rnnspec.recording.graph import Node, ancestors, in_order
+from rnnspec.recording.loops import clipped_by
+from rnnspec.recording.operations import Given
+from rnnspec.watching.lessons import Lesson
+
+LARGEST_GUARD = 1e-4
+"""A number up to this size that is added to a value only keeps a logarithm or a division finite."""
+ALWAYS_KEPT = 2048
+"""Larger values are dropped once they have been used, unless they were asked for."""
+
+
+def _drawn(node: Node, random: np.random.Generator) -> Array:
+    """A matrix keeps the size of what it multiplies."""
+    is_matrix = node.size > max(node.shape)
+    spread = 1 / math.sqrt(max(node.shape)) if is_matrix else min(0.5, 3 / math.sqrt(node.size))
+    return random.normal(0, spread, node.shape)
+
+
+def _is_norm(node: Node) -> bool:
+    scalars = ancestors([node], lambda each: each.size == 1 and each.function is not None)
+    return any(each.function in (np.sqrt, np.power) for each in scalars)
+
+
+class Replay:
+    def __init__(self, lesson: Lesson, seed: int | None) -> None:
+        """With no seed, the weights are the code's own."""
+        self.lesson = lesson
+        self.values: dict[Node, Array] = {}
+        self._stand_ins: dict[Node, Node | None] = {}
+        if seed is not None:
+            random = np.random.default_rng(seed)
+            self.values = {node: _drawn(node, random) for node in in_order(lesson.drawn - lesson.kept)}
+
+    def stand_in(self, node: Node) -> Node | None:
+        """The operand that takes the place of a guard or a clip."""
+        if node not in self._stand_ins:
+            self._stand_ins[node] = self._stand_in(node) if node.function and node in self.lesson.live else None
+        return self._stand_ins[node]
+
+    def _stand_in(self, node: Node) -> Node | None:
+        if node.function in (np.add, np.subtract):
+            for guard, kept in (node.operands[::-1], node.operands)[: 1 + (node.function is np.add)]:
+                if guard.number is not None and abs(guard.number) <= LARGEST_GUARD:
+                    return kept
+        if node not in self.lesson.in_cell and (kept := clipped_by(node)):
+            is_scale = kept.size == 1 and _is_norm(kept) and node.function is not np.where
+            return next(each for each in node.operands if each is not kept) if is_scale else kept
+        return None
+
+    def compute(self, node: Node, operands: list[Array]) -> Array:
+        if kept := self.stand_in(node):
+            return np.broadcast_to(operands[node.operands.index(kept)], node.shape)
+        return node.operation.apply(operands)
+
+    def run(
+        self, roots: Iterable[Node], keep: Collection[Node] = (), see: Callable[[Node, Array], None] | None = None
+    ) -> None:
+        """Afterwards `values` has the roots and those in `keep`. `see` is shown each value that had to be computed."""
+        values, roots = self.values, set(roots)
+        order = in_order(self._needed(roots))
+        uses_left = Counter(operand for node in order for operand in node.operands)
+        passing = {node for node in order if node.size > ALWAYS_KEPT and node not in keep and node not in roots}
+        for node in order:
+            operands = [] if isinstance(node.operation, Given) else [values[each] for each in node.operands]
+            values[node] = self.compute(node, operands)
+            if see:
+                see(node, values[node])
+            for operand in node.operands:
+                uses_left[operand] -= 1
+                if not uses_left[operand] and operand in passing:
+                    values.pop(operand, None)
+
+    def _needed(self, roots: set[Node]) -> set[Node]:
+        needed = {root for root in roots if root not in self.values}
+        waiting = list(needed)
+        while waiting:
+            node = waiting.pop()
+            for operand in () if isinstance(node.operation, Given) else node.operands:
+                if operand not in needed and operand not in self.values:
+                    needed.add(operand)
+                    waiting.append(operand)
+        return needed
+
+    def value(self, node: Node) -> Array:
+        if node not in self.values:
+            self.run([node])
+        return self.values[node]

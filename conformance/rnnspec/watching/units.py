@@ -1,0 +1,234 @@
+"""Reads one step of one unit out of a recording."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rnnspec.recording.graph import Node, ancestors, descendants
+from rnnspec.recording.loops import Series
+from rnnspec.recording.operations import Opaque, Reduction
+from rnnspec.recording.sites import Site
+from rnnspec.watching import terms
+from rnnspec.watching.elements import Element, curve_of
+from rnnspec.watching.naming import variable_of
+from rnnspec.watching.replay import Replay
+from rnnspec.watching.terms import Drive, Offset, Recall, State, Sum, alone, number
+
+STEPS_READ = 8
+"""Products of a series that are looked at, from the one that showed it to be recurrent."""
+ARITHMETIC = {np.add: Sum.__add__, np.subtract: Sum.__sub__, np.multiply: Sum.__mul__}
+
+
+@dataclass
+class Loop:
+    """The series that feed one another: one cell, in one layer."""
+
+    series: list[Series]
+    own: set[Node]
+    """What depends on their products, in the steps that are looked at."""
+
+
+def loops_among(cells: Sequence[Series], nodes: Sequence[Node]) -> list[Loop]:
+    loops: list[Loop] = []
+    for series in cells:
+        products = series.products[: series.noticed + STEPS_READ]
+        own = descendants(products, nodes[products[0].index : products[-1].index + 500])
+        for loop in loops:
+            feeds_back = any(loop.series[0].vector(each) in own for each in loop.series[0].products)
+            if feeds_back and any(series.vector(each) in loop.own for each in products):
+                loop.series.append(series)
+                loop.own |= own
+                break
+        else:
+            loops.append(Loop([series], own))
+    return loops
+
+
+@dataclass
+class Unit:
+    """Its new states, by the atom that stands for each one's old value. The first is multiplied by a matrix."""
+
+    states: dict[State, Sum]
+    product: Node
+    """The step's first."""
+    blocks: int
+    """How many rows of weights this step multiplies the state by, for each unit."""
+    is_mixed: bool
+    """A state's old value is taken from more than one unit or step."""
+
+    def atoms(self) -> list[terms.Atom]:
+        return list(dict.fromkeys(atom for total in self.states.values() for atom in total.atoms()))
+
+
+@dataclass
+class _Reader:
+    loop: Loop
+    replay: Replay
+    names: Mapping[Node, str]
+    product: Node
+    vector: list[Element]
+    """The state, as the step's first product reads it."""
+    unit: int
+    old: dict[Site, Element] = field(default_factory=dict)
+    read: dict[Element, Sum] = field(default_factory=dict)
+    is_mixed: bool = False
+
+    def _is_old(self, each: Element) -> bool:
+        return each.node in self.loop.own and each.node.index < self.product.index
+
+    def _name(self, node: Node) -> str:
+        return self.names.get(node) or self.names.get(node.original) or variable_of(node) or "w"
+
+    def _state(self, old: Element) -> State:
+        self.is_mixed |= self.old.setdefault(old.node.site, old) != old
+        return State(old.node.site, variable_of(old.node) or "h", old.node)
+
+    def _successor(self, old: Element) -> Element | None:
+        tape = self.replay.lesson.tape
+        later = tape.nodes[self.product.index : max(node.index for node in self.loop.own) + 1]
+        alike = (each for each in later if each.site is old.node.site and each.shape == old.node.shape)
+        follows = descendants([old.node], tape.nodes[old.node.index : later[-1].index + 1])
+        for node in alike:
+            if (
+                type(node.operation) is type(old.node.operation)
+                and node.function is old.node.function
+                and node in follows
+            ):
+                return Element(node, old.position)
+        return None
+
+    def whole(self) -> Unit | None:
+        states: dict[State, Sum] = {}
+        self._state(self.vector[self.unit])
+        while waiting := [old for site, old in self.old.items() if State(site) not in states]:
+            if not (new := self._successor(waiting[0])):
+                return None
+            states[self._state(waiting[0])] = self.sum(new)
+        last = max(total.node.index for total in states.values() if total.node)
+        hidden = self.vector[0].node
+        step = (
+            self.replay.lesson.tape.nodes[self.product.index - 20 : last + 1]
+            if self.product.index > 20
+            else self.replay.lesson.tape.nodes[: last + 1]
+        )
+        recalling = [node for node in step if node.is_product and node in self.loop.own and node.index > hidden.index]
+        return Unit(
+            states,
+            self.product,
+            sum(node.size // hidden.size for node in recalling if not node.size % hidden.size),
+            self.is_mixed,
+        )
+
+    def sum(self, each: Element) -> Sum:
+        if each not in self.read:
+            self.read[each] = self._sum(each).at(each.node)
+        return self.read[each]
+
+    def _sum(self, each: Element) -> Sum:
+        node = each.node
+        if node.number is not None:
+            return number(node.number)
+        if self._is_old(each):
+            return alone(self._state(each))
+        if not node.is_computed or (node not in self.loop.own and node in self.replay.lesson.drawn):
+            return alone(Offset(each, self._name(node), node, is_entry=node.size > max(node.shape, default=1)))
+        if node.is_product:
+            return self._product(each)
+        if node not in self.loop.own and node.function not in ARITHMETIC:
+            return alone(Offset(each, self._name(node), node, is_entry=True))
+        if node.function:
+            return self._of_each(each)
+        inner = Element(node.operands[0].sources[0], min(each.position, node.operands[0].sources[0].size - 1))
+        if isinstance(node.operation, Reduction):
+            return terms.function(f"{node.operation.function.__name__}_over_units", node=node)
+        assert isinstance(node.operation, Opaque)
+        return terms.function(node.operation.name, self.sum(inner), node=node)
+
+    def _of_each(self, each: Element) -> Sum:
+        node = each.node
+        if curve := curve_of(each, lambda other: self._is_old(other) or other.node not in self.loop.own):
+            inner = self.sum(curve.of)
+            bent = terms.function(curve.activation, inner, node=node) if curve.activation else inner
+            return number(curve.scale) * bent + number(curve.shift)
+        assert node.function
+        operands = each.operands()
+        if node.function is np.multiply:
+            return self._factor(operands[0]) * self._factor(operands[1])
+        if node.function is np.where and not operands[0].node.is_computed:
+            return self.sum(operands[1] if self._value(operands[0]) else operands[2])
+        if node.function in ARITHMETIC:
+            return ARITHMETIC[node.function](*map(self.sum, operands))
+        if node.function is np.divide and (divisor := operands[1].node.number):
+            return self.sum(operands[0]) * number(1 / divisor)
+        return terms.function(getattr(node.function, "__name__", "f"), *map(self.sum, operands), node=node)
+
+    def _value(self, each: Element) -> float:
+        return float(self.replay.value(each.node).flat[each.position])
+
+    def _factor(self, each: Element) -> Sum:
+        """A mask for padding is its 0 or 1. One for dropout is left out."""
+        if each.node.is_computed or each.node in self.replay.lesson.active or each.node.number is not None:
+            return self.sum(each)
+        levels = set(np.unique(self.replay.value(each.node)).tolist())
+        if levels <= {0, 1}:
+            return number(self._value(each))
+        return number(1) if len(levels - {0}) == 1 and max(levels) > 1 else self.sum(each)
+
+    def _product(self, each: Element) -> Sum:
+        lesson, node = self.replay.lesson, each.node
+
+        def is_data(row: list[Element]) -> tuple[bool, ...]:
+            nodes = {one.node for one in row}
+            return (
+                not nodes.isdisjoint(self.loop.own),
+                any(one.is_computed for one in nodes - lesson.drawn),
+                nodes.isdisjoint(lesson.active),
+            )
+
+        row, vector = sorted(each.factors(lesson.tape), key=is_data)
+        if any(one.node in self.loop.own for one in row):
+            return terms.function("product_of_states", node=node)
+        parts: dict[Site | None, list[int]] = {}
+        for at, one in enumerate(vector):
+            parts.setdefault(one.node.site if one.node in self.loop.own else None, []).append(at)
+        total = number(0)
+        for site, places in parts.items():
+            name = self._name(row[0].node)
+            if site and len(places) == len(self.vector):
+                total += alone(Recall(row[places[0]], name, node, arguments=(self.sum(vector[places[self.unit]]),)))
+            else:
+                total += alone(Drive(frozenset([row[places[0]], vector[places[0]]]), name, node))
+        return total
+
+
+def units_of(loop: Loop, series: Series, replay: Replay, names: Mapping[Node, str]) -> Iterator[Unit]:
+    """A few units in a few steps, taking the vector of this series for the state."""
+    tape = replay.lesson.tape
+    recurrent = [each for each in series.products[: series.noticed + STEPS_READ] if series.vector(each) in loop.own]
+    for product in dict.fromkeys([*recurrent[:2], *recurrent[-2:-1]]):
+        row = Element(product, 0).factors(tape)[1 - series.side]
+        sites = [one.node.site for one in row if one.node in loop.own]
+        vector = [
+            one
+            for one in row
+            if sites and one.node.site is max(set(sites), key=lambda site: (sites.count(site), sites.index(site)))
+        ]
+        first = _first_of_step(product, vector, loop)
+        for unit in dict.fromkeys([0, len(vector) // 2, len(vector) - 1]) if vector else ():
+            if found := _Reader(loop, replay, names, first, vector, unit).whole():
+                yield found
+
+
+def _first_of_step(product: Node, vector: list[Element], loop: Loop) -> Node:
+    """Other gates may have multiplied the same state already."""
+    states = {one.node for one in vector}
+    earlier = [
+        each
+        for series in loop.series
+        for each in series.products
+        if each.index <= product.index and states.intersection(series.vector(each).sources)
+    ]
+    return min(earlier, key=lambda node: node.index, default=product)

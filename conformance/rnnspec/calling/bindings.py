@@ -26,6 +26,7 @@ class Family(Enum):
     UNBATCHED = "unbatched step"
     NAME_TUTORIAL = "name tutorial"
     TORCH = "torch.nn"
+    KERAS = "Keras"
     COURSE_CLASS = "course class"
     PROBED = "found by probing"
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
-from rnnspec.calling.containers import is_tensor
+from rnnspec.calling.containers import is_jax_array, is_tensor
 from rnnspec.calling.layouts import FromForward, Layout
 from rnnspec.calling.places import CELL, FROM_FORWARD, Place
 from rnnspec.calling.signatures import is_autograd_function, is_module
@@ -182,7 +182,7 @@ class Store(Step):
             variables.arguments[self.argument] = old
             return
         self.place.put(variables.cell, new)
-        if isinstance(old, np.ndarray):
+        if isinstance(old, np.ndarray) or is_jax_array(old):
             _repoint(getattr(variables.cell, "__dict__", {}), old, new)
 
     def lines(self, literals: Mapping[str, str], dtype: str) -> list[str]:

@@ -10,6 +10,8 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import PRECISIONS, Array
 
+JAX_ARRAYS = "JAX arrays"
+
 
 class Fields(dict[str, Any]):
     """Stands in for a dataclass or a named tuple of weights."""
@@ -25,8 +27,13 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def is_jax_array(value: object) -> bool:
+    jax = sys.modules.get("jax")
+    return jax is not None and isinstance(value, jax.Array)
+
+
 def converter(container: str, dtype: str, integers: bool) -> Callable[[Array], Any]:
-    """Makes a fresh `container`: lists, arrays or tensors."""
+    """Makes a fresh `container`: lists, arrays, tensors or JAX arrays."""
     if container == "lists":
         return _with_integers if integers else lambda values: values.tolist()
     if container == "tensors":
@@ -35,7 +42,12 @@ def converter(container: str, dtype: str, integers: bool) -> Callable[[Array], A
         if dtype in ("float32", "float64"):  # NumPy converts a small array several times as fast.
             return lambda values: torch.from_numpy(values.astype(dtype, "C"))
         return lambda values: torch.from_numpy(values.copy()).to(getattr(torch, dtype))
-    return methodcaller("astype", PRECISIONS[dtype].dtype, "C")
+    cast = methodcaller("astype", PRECISIONS[dtype].dtype, "C")
+    if container == JAX_ARRAYS:
+        import jax
+
+        return lambda values: jax.device_put(cast(values))
+    return cast
 
 
 def _with_integers(values: Array) -> Any:

@@ -80,6 +80,10 @@ LINEAR = "{0}.weight=W_c2h; {0}.bias=b_c2h; {1}.weight=W_c2y; {1}.bias=b_c2y"
 TUTORIAL = "i2h.weight=weight_ih; i2h.bias=bias_ih; h2h.weight=weight_hh; h2h.bias=bias_hh; "
 TUTORIAL += "h2o.weight=weight_out; h2o.bias=bias_out"
 
+KERAS = "kernel=weight_ih.T; recurrent_kernel=weight_hh.T; bias=bias_ih"
+KERAS_GRU = "kernel=gates(weight_ih, 'zrn').T; recurrent_kernel=gates(weight_hh, 'zrn').T; bias={}"
+KERAS_STATE = "inputs=x; states=(h_prev,)"
+
 
 # fmt: off
 @cache
@@ -135,6 +139,11 @@ def _table() -> list[Row]:
     _class(Family.TORCH, "two-bias-cell", WEIGHTS, "x; hx=h_prev", "h"),
     _class(Family.TORCH, "gru-cell", WEIGHTS, "x; hx=h_prev", "h", "gru"),
     _class(Family.TORCH, "lstm-cell", WEIGHTS, "x; hx=(h_prev, c_prev)", "h; c", "lstm"),
+    _class(Family.KERAS, "two-bias-cell", KERAS, KERAS_STATE, "_; [h]"),
+    _class(Family.KERAS, "gru-cell", KERAS_GRU.format("stack(gates(bias_ih, 'zrn'), gates(bias_hh, 'zrn'))"),
+           KERAS_STATE, "_; [h]", "gru"),
+    _class(Family.KERAS, "gru-cell", KERAS_GRU.format("gates(bias_ih, 'zrn')"), KERAS_STATE, "_; [h]", "gru"),
+    _class(Family.KERAS, "lstm-cell", KERAS, "inputs=x; states=(h_prev, c_prev)", "_; [h, c]", "lstm"),
     _class(Family.COURSE_CLASS, "two-bias-cell", "W_ih=weight_ih; W_hh=weight_hh; b_ih=bias_ih; b_hh=bias_hh",
            "x; h=h_prev", "h"),
     _class(Family.COURSE_CLASS, "two-bias-cell",
@@ -239,8 +248,8 @@ def by_name(symbol: str, required: list[str], names: list[str]) -> list[Row]:
 
 
 def by_attributes(symbol: str, attributes: set[str]) -> list[Row]:
-    """`attributes` are the first parts of paths: `i2h` for `i2h.weight`."""
-    classes = [row for row in _for_the_cell_in(symbol) if not row.name]
+    """`attributes` are the first parts of paths: `i2h` for `i2h.weight`. A Keras cell is known by its class."""
+    classes = [row for row in _for_the_cell_in(symbol) if not row.name and row.binding.family is not Family.KERAS]
     return [row for row in classes if {place.words[0] for place in row.binding.sets} <= attributes]
 
 

@@ -48,7 +48,7 @@ class Declaration(_Common):
             found,
             dtypes=self.dtypes,
             packages=self.packages or found.packages,
-            compiles=self.compiles,
+            compiles=self.compiles or found.compiles,
             largest=self.largest,
             fixed={**found.fixed, **self.fixed},
         )

@@ -34,6 +34,8 @@ def _layout(node: ast.expr, gates: GateOrder) -> Layout:
             return layouts.Gates(_layout(of, gates), chosen, gates)
         case ast.Call(ast.Name("join"), items):
             return layouts.Joined(each(items))
+        case ast.Call(ast.Name("stack"), items):
+            return layouts.Stacked(each(items))
         case ast.Call(ast.Name("dict"), [], entries):
             return layouts.dict_of({str(entry.arg): _layout(entry.value, gates) for entry in entries})
         case ast.Tuple(items):
@@ -64,5 +66,8 @@ def result_layouts(text: str, gates: GateOrder) -> dict[Place, Layout | None]:
     found: dict[Place, Layout | None] = {}
     for at, (key, layout) in enumerate(items):
         place = RESULT.at(key or at) if key or len(items) > 1 else RESULT
-        found[place] = None if layout == layouts.Named("_") else layout
+        if layout == layouts.Named("_"):
+            found[place] = None
+        else:
+            found.update(layout.leaves(place))
     return found

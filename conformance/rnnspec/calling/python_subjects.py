@@ -6,16 +6,26 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from rnnspec.arithmetic.precisions import Precision
 from rnnspec.calling import calls
 from rnnspec.calling.bindings import Binding, Family
-from rnnspec.calling.calls import Call, Passing, Step
+from rnnspec.calling.calls import Arguments, Call, Passing, Step
 from rnnspec.calling.cells import has_option
+from rnnspec.calling.containers import JAX_ARRAYS
 from rnnspec.calling.declarations import declaration_of
+from rnnspec.calling.jax_functions import plain_tracebacks
 from rnnspec.calling.layouts import Constant, GateOrder, Gates, Layout, Size, arrays_in
 from rnnspec.calling.places import RESULT, Place
 from rnnspec.calling.python_code import PythonCode
 from rnnspec.calling.returned_names import name_at
-from rnnspec.calling.signatures import is_autograd_function, is_module, keyword_only, method_of, parameters
+from rnnspec.calling.signatures import (
+    is_autograd_function,
+    is_keras_layer,
+    is_module,
+    keyword_only,
+    method_of,
+    parameters,
+)
 from rnnspec.cases.abilities import CONVENTIONS, Abilities
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.standard.case import Case
@@ -35,8 +45,10 @@ class PythonSubject(PythonCode):
         heartbeat: Heartbeat,
         demanded: bool,
         forward: PythonSubject | None = None,
+        run_as: Any = None,
     ) -> None:
-        """`forward` makes the private cache that a backward pass takes."""
+        """`forward` makes the private cache that a backward pass takes. `run_as` is a quicker form of a function."""
+        self.run_as = code if run_as is None else run_as
         self.target, self.binding, self.forward, self.demanded = code, binding, forward, demanded
         self.container, self.only_dtype, self.method = binding.container, binding.dtype, binding.method or ""
         self.declared = declaration_of(code)
@@ -72,6 +84,7 @@ class PythonSubject(PythonCode):
             fixed={"N": 1} if self.binding.single else {},
             lists=self.container == "lists",
             packages=("torch",) if is_module(self.target) else (),
+            compiles=self.container == JAX_ARRAYS or is_keras_layer(self.target),
         )
 
     def _returned_names(self) -> dict[Layout, str]:
@@ -82,7 +95,10 @@ class PythonSubject(PythonCode):
     def name_of_output(self, place: Place, case: Case) -> str | None:
         if self._goes_through_autograd(case) or self.state_attributes:
             return super().name_of_output(place, case)
-        return self._returned_names().get(self.places(case)[place])
+        layout = self.places(case)[place]
+        name = self._returned_names().get(layout)
+        # Where `h` and `c` have changed places, "expected c" would be followed by the value of `h`.
+        return None if name in self.variant.named("output") and name not in layout.arrays else name
 
     def _own_names(self) -> dict[str, str]:
         """Of the arrays that the code gets, and the gradients that it gives, whole and alone."""
@@ -102,6 +118,12 @@ class PythonSubject(PythonCode):
         """An object that keeps its state must cut that off from earlier calls' graphs."""
         return super().may_have_autograd and not self.state_attributes
 
+    def call(self, arguments: Arguments, case: Case, precision: Precision) -> Any:
+        if not self.abilities.compiles:
+            return super().call(arguments, case, precision)
+        with plain_tracebacks():
+            return super().call(arguments, case, precision)
+
     def describe_call(self, case: Case) -> Call:
         return self._call_through(self.binding, case)
 
@@ -110,7 +132,7 @@ class PythonSubject(PythonCode):
         passed = calls.passing(binding.takes, self.by_keyword, options)
         if binding.method:
             return Call(binding.layouts, self._object_steps(binding, passed), binding.outputs)
-        own = calls.call_function(self.symbol, self.target, passed)
+        own = calls.call_function(self.symbol, self.run_as, passed)
         if self.forward:
             return self._after(self.forward.describe_call(case), own)
         return Call(binding.layouts, (own,), binding.outputs)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
-from rnnspec.calling.containers import Fields, is_tensor
+from rnnspec.calling.containers import Fields, is_jax_array, is_tensor
 from rnnspec.calling.subjects import Arguments
 from rnnspec.cases.failures import Broken
 from rnnspec.judging.trials import Trial
@@ -13,6 +13,14 @@ from rnnspec.standard.case import Case
 
 LISTED = 36
 """Larger arrays are written by their entries that are not zero."""
+LIBRARIES = {
+    "np.": "numpy as np",
+    "jnp.": "jax.numpy as jnp",
+    "torch.": "torch",
+    "types.": "types",
+    "'bfloat16'": "ml_dtypes",
+}
+"""What a snippet imports, by the text that shows the need."""
 
 
 def _literal(values: Array) -> str:
@@ -38,6 +46,8 @@ def code_for(value: Any, trial: Trial, case: Case, exact: bool) -> str:
     code = _literal(value) if exact or np.count_nonzero(value) <= 200 else f"np.random.uniform(-1, 1, {value.shape})"
     if is_tensor(passed):
         return f"torch.tensor({code}, dtype={passed.dtype})"
+    if is_jax_array(passed):
+        return f"jnp.asarray({code}, {passed.dtype.name!r})"
     if isinstance(passed, list):
         return repr(passed) if value.size <= LISTED and np.isfinite(value).all() else f"{code}.tolist()"
     return code if passed.dtype == np.float64 else f"{code}.astype({passed.dtype.name!r})"
@@ -58,7 +68,5 @@ def snippet(trial: Trial, broken: Broken, case: Case, imports: list[str], check:
     for later in broken.after:
         calls += ["kept = result", *_call(trial, later, True), "result = kept"]
     body = "\n".join([*calls, *check])
-    needs = {"np.": "numpy as np", "torch.": "torch", "types.": "types", "'bfloat16'": "ml_dtypes"}
-    return (
-        "\n".join([*(f"import {module}" for sign, module in needs.items() if sign in body), *imports, "", body]) + "\n"
-    )
+    libraries = [f"import {module}" for sign, module in LIBRARIES.items() if sign in body]
+    return "\n".join([*libraries, *imports, "", body]) + "\n"

@@ -2,11 +2,11 @@
 
 from rnnspec.calling.python_code import PythonCode
 from rnnspec.calling.python_subjects import PythonSubject
-from rnnspec.calling.signatures import is_autograd_function
+from rnnspec.calling.signatures import is_autograd_function, is_keras_cell
 from rnnspec.calling.subjects import Subject
 from rnnspec.cases.failures import Broken
 from rnnspec.loading.heartbeat import Fatal
-from rnnspec.recognition import classes, extras, functions
+from rnnspec.recognition import classes, extras, functions, keras_cells
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of
 from rnnspec.recognition.graphs import owes_gradients
 
@@ -14,6 +14,8 @@ __all__ = ["Candidate", "Unrecognised", "recognise"]
 
 
 def _subjects(candidate: Candidate, named: bool) -> list[Subject]:
+    if is_keras_cell(candidate.code) and candidate.only in (None, "call"):
+        return [keras_cells.subject(candidate)]
     if isinstance(candidate.code, type) and not is_autograd_function(candidate.code):
         return [classes.subject(candidate)]
     if is_autograd_function(candidate.code) and candidate.only not in (None, "forward"):

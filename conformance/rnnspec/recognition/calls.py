@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import re
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -88,7 +89,8 @@ def _array_of_method(call: Call, reader: Reader) -> ast.expr | None:
     if root == reader.receiver:
         return None if text == root else owner
     is_global = root.isidentifier() and root not in reader.variables
-    is_module = is_global and not hasattr(reader.definition.namespace.get(root), "shape")
+    # A lazy module would import its package if it were asked for an attribute.
+    is_module = is_global and inspect.getattr_static(reader.definition.namespace.get(root), "shape", None) is None
     return None if is_module else owner
 
 
@@ -131,6 +133,8 @@ def _of_library(operation: Operation | None, call: Call, reader: Reader) -> Flow
             reader.found.does.add(Does.LOOP_AROUND_CELL)
         case Operation.SCAN if any(each.does for each in _functions_given(call, reader)):
             reader.found.does.add(Does.LOOP_AROUND_CELL)
+        case Operation.PARTIAL if isinstance(given[0].code, Definition) and not _functions_given(call, reader)[1:]:
+            return replace(everything, code=given[0].code)
         case Operation.CELL | Operation.LAYER:
             return _of_recurrent(call, reader, is_step=operation is Operation.CELL)
     return _of_unknown(call, reader)

@@ -1,20 +1,21 @@
 """A function or class that may be a cell, and the choice among the bindings that it might have."""
 
-import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from rnnspec.arithmetic.precisions import PRECISIONS
 from rnnspec.calling import conventions
 from rnnspec.calling.bindings import Binding
-from rnnspec.calling.containers import is_tensor
+from rnnspec.calling.containers import JAX_ARRAYS, is_tensor
 from rnnspec.calling.conventions import Row
+from rnnspec.calling.jax_functions import Compiled
+from rnnspec.calling.keras_cells import Built, KerasCell
 from rnnspec.calling.python_subjects import PythonSubject
-from rnnspec.calling.signatures import is_autograd_function, is_module
+from rnnspec.calling.signatures import is_autograd_function, is_keras_layer, is_module
 from rnnspec.calling.subjects import Subject
 from rnnspec.cases.failures import Broken
 from rnnspec.cases.makers import CaseMaker
@@ -24,10 +25,12 @@ from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.judging.settings import Settings
 from rnnspec.judging.trials import Trial
 from rnnspec.loading.heartbeat import Heartbeat
-from rnnspec.recognition import outputs
+from rnnspec.recognition import libraries, outputs, slots
 from rnnspec.standard.case import SIZES, Case
 
 CONTAINERS = [("arrays", None), ("lists", None), ("tensors", None), ("arrays", "float32"), ("tensors", "float64")]
+LONGEST_UNROLLED = 17
+"""Steps. JAX compiles a Python loop's body once for each."""
 
 
 class Unrecognised(Exception):
@@ -104,28 +107,56 @@ class Candidate:
 
     @cached_property
     def libraries(self) -> set[str]:
-        """The top-level packages of the globals that the function, or the class's methods, name."""
-        members = vars(self.code).values() if isinstance(self.code, type) else [self.code]
-        functions = [each for each in map(inspect.unwrap, filter(callable, members)) if inspect.isfunction(each)]
-        used = [each.__globals__.get(name) for each in functions for name in each.__code__.co_names]
-        names = (each.__name__ if inspect.ismodule(each) else getattr(each, "__module__", None) for each in used)
-        packages = {str(name).partition(".")[0] for name in names}
+        packages = libraries.named_by(self.code)
         return packages | {"torch"} if self.takes_only_tensors else packages
 
     @property
     def takes_only_tensors(self) -> bool:
         return is_module(self.code) or is_autograd_function(self.code)
 
+    @cached_property
+    def only_container(self) -> str | None:
+        """Of code in a library that compiles, where trying the others would be slow."""
+        if is_keras_layer(self.code):
+            return "arrays"
+        return JAX_ARRAYS if libraries.uses_jax(self.code) else None
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        return Compiled(self.code)
+
+    @cached_property
+    def _keras_cells(self) -> Built:
+        return {}
+
+    @cached_property
+    def _has_python_loop(self) -> Callable[[str | None], bool]:
+        return cache(partial(slots.has_python_loop, self.code))
+
+    def callable_on(self, container: str) -> Any:
+        return self._compiled if container == JAX_ARRAYS and not isinstance(self.code, type) else self.code
+
     def allowed(self, rows: list[Row]) -> list[Row]:
         return [row for row in rows if self.settings.variant in (None, row.binding.variant)]
 
     def bind(self, binding: Binding, forward: PythonSubject | None = None) -> PythonSubject:
-        return PythonSubject(self.symbol, self.code, binding, self.heartbeat, self.settings.dtype is not None, forward)
+        given = (self.symbol, self.code, binding, self.heartbeat, self.settings.dtype is not None)
+        if is_keras_layer(self.code):
+            cell = KerasCell(*given)
+            cell.built = self._keras_cells
+            return cell
+        subject = PythonSubject(*given, forward, self.callable_on(binding.container))
+        if binding.container == JAX_ARRAYS and subject.variant.has_steps and self._has_python_loop(binding.method):
+            subject.abilities = replace(subject.abilities, largest={"T": LONGEST_UNROLLED, **subject.abilities.largest})
+        return subject
 
     def _bind_in(self, binding: Binding, container: str, dtype: str | None) -> PythonSubject:
         return self.bind(replace(binding, container=container, dtype=dtype))
 
     def in_best_container(self, make: Callable[[str, str | None], Subject], usual: str) -> tuple[Fit, Subject]:
+        if self.only_container:
+            subject = make(self.only_container, None)
+            return fit_of(subject), subject
         first = "tensors" if "torch" in self.libraries and usual != "lists" else usual
         tried: list[tuple[Fit, Subject]] = []
         for container, dtype in sorted(CONTAINERS, key=lambda each: each != (first, None)):

@@ -10,7 +10,7 @@ from numbers import Number
 from typing import Any
 
 from rnnspec.calling.layouts import Layout
-from rnnspec.calling.signatures import is_module, parameters
+from rnnspec.calling.signatures import is_keras_cell, is_module, parameters
 from rnnspec.loading.definitions import definition_of, function_in
 from rnnspec.loading.errors import Unloadable
 from rnnspec.loading.heartbeat import Heartbeat
@@ -41,7 +41,7 @@ def is_instance(code: Any) -> bool:
     if isinstance(code, type):
         return False
     holds_weights = not inspect.isroutine(code) and bool(slots.attributes(code))
-    return hasattr(code, "forward") or (holds_weights and not function_in(code))
+    return hasattr(code, "forward") or is_keras_cell(type(code)) or (holds_weights and not function_in(code))
 
 
 def _comparable(value: Any) -> Any:
@@ -142,6 +142,14 @@ def _rebuilding(name: str, keywords: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _made_by_first_call(instance: Any) -> tuple[str, ...]:
+    """A Keras cell that has been used has its weights, and a new one does not."""
+    if not is_keras_cell(type(instance)):
+        return ()
+    weights = set(map(id, instance.weights))
+    return "built", *(name for name, value in vars(instance).items() if id(value) in weights)
+
+
 def as_its_class(symbol: Symbol, heartbeat: Heartbeat) -> Symbol:
     """Raises Unloadable if the class cannot be built to match the instance."""
     instance, kind = symbol.code, type(symbol.code)
@@ -151,7 +159,7 @@ def as_its_class(symbol: Symbol, heartbeat: Heartbeat) -> Symbol:
         )
     described = describe(symbol.name, kind, definition_of(kind), Recurrence())
     has_torch_s_interface = hasattr(instance, "weight_ih_l0") or (is_module(kind) and hasattr(instance, "weight_ih"))
-    exempt = CHECKED_AS_OPTIONS if has_torch_s_interface else ()
+    exempt = CHECKED_AS_OPTIONS if has_torch_s_interface else _made_by_first_call(instance)
     keywords = _keywords(instance, exempt)
     if keywords:
         kind = type(kind.__name__, (kind,), {"__init__": partialmethod(kind.__init__, **keywords)})

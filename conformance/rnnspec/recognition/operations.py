@@ -23,6 +23,8 @@ class Operation(Enum):
     STORE = auto()
     MAP = auto()
     SCAN = auto()
+    PARTIAL = auto()
+    """Its result stands for the function that it is given."""
     CELL = auto()
     LAYER = auto()
 
@@ -45,6 +47,7 @@ NAMES = {
     Operation.STORE: r"append|extend|insert|update|copy_|setdefault",
     Operation.MAP: r"map|starmap|apply_along_axis",
     Operation.SCAN: r"scan|reduce|accumulate|fori_loop",
+    Operation.PARTIAL: r"partial|jit|vmap|remat|checkpoint",
 }
 """The first that matches is meant."""
 

@@ -97,13 +97,23 @@ def by_value(binding: Binding, result: Any, balls: Mapping[str, Ball]) -> Gives 
     return _settled(binding, result, matches)
 
 
+def _repeats_last(matches: list[Match]) -> list[Match]:
+    """A step may return its state twice, as in `h, (h, c)`, and the repeat is no second state."""
+
+    def is_repeat(match: Match) -> bool:
+        first = next(each for each in matches if np.array_equal(each.array, match.array, equal_nan=True))
+        return first.place != match.place
+
+    return sorted(matches, key=is_repeat)
+
+
 def by_shape(binding: Binding, result: Any) -> Gives | None:
     spec = variant(binding.variant, binding.cell)
     own = [operand.name for operand in spec.outputs("")]
     matches = [match for match in possible(binding, result) if match.output in own]
     # Beside a sequence's states, an array shaped like the last of them could be anything.
     sequences = [match for match in matches if "T" in spec.operand(match.output).shape]
-    return _settled(binding, result, sequences or matches)
+    return _settled(binding, result, _repeats_last(sequences or matches))
 
 
 def one_each(matches: list[Match], balls: Mapping[str, Ball]) -> dict[Place, Layout]:

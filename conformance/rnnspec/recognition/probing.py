@@ -50,7 +50,7 @@ class EntryPoint:
 def entry_point(function: Any) -> EntryPoint:
     """Its parameters' order is settled, and which of them take sizes."""
     slots, sizes = of_call(function, Where.PARAMETER)
-    given = {*sizes, *(slot.within[0] if slot.within else slot.name for slot in slots)}
+    given = {*sizes, *(slot.within[0][0] if slot.within else slot.name for slot in slots)}
     takes = {each.name: sizes.get(each.name, UNDECIDED) for each in parameters(function) if each.name in given}
     return EntryPoint(Binding("", Family.PROBED, takes), slots)
 
@@ -133,7 +133,8 @@ class _Prober:
         """A cheap first test for a function: shapes alone decide most calls, so they can share their arguments."""
         self.effort -= 1
         arguments = {name: self._blank(layout, binding) for name, layout in binding.takes.items()}
-        step = call_function(self.candidate.symbol, self.candidate.code, passing(binding.takes, self.by_keyword, {}))
+        code = self.candidate.callable_on(binding.container)
+        step = call_function(self.candidate.symbol, code, passing(binding.takes, self.by_keyword, {}))
         try:
             result = self.candidate.heartbeat.enter(step.passing.to, step.function, arguments, doing=JUDGING)
         except Exception as error:
@@ -240,6 +241,8 @@ class _Prober:
 
 
 def _containers(candidate: Candidate) -> list[str]:
+    if candidate.only_container:
+        return [candidate.only_container]
     if "torch" in candidate.libraries:
         return ["tensors"] if candidate.takes_only_tensors else ["tensors", "arrays"]
     return ["arrays"] if "numpy" in candidate.libraries else ["arrays", "lists"]

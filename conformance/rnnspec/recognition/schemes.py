@@ -27,7 +27,8 @@ from rnnspec.calling.layouts import (
     dict_of,
 )
 from rnnspec.recognition.gates import gated, paired_by_position
-from rnnspec.recognition.slots import Holder, Slot, Where
+from rnnspec.recognition.holders import Holder
+from rnnspec.recognition.slots import Slot, Where
 from rnnspec.standard.case import SIZES, shape_of
 from rnnspec.standard.catalogue import cells
 from rnnspec.standard.cells import Cell
@@ -244,19 +245,23 @@ def _assignments(fits: list[list[int]], required: set[int], taken: tuple[int, ..
             yield from _assignments(fits, required, (*taken, slot))
 
 
-def _parameters(filled: list[tuple[Slot, Layout]], where: Where) -> dict[str, Layout]:
-    """With the slots that lie within one parameter gathered into it."""
-    parameters: dict[str, Layout] = {}
-    holders: dict[tuple[str, Holder], dict[str, Layout]] = {}
+def _gathered(filled: list[tuple[Slot, Layout]], depth: int = 0) -> dict[str, Layout]:
+    """With the slots that lie within one holder gathered into it. They share their first `depth` holders."""
+    found: dict[str, Layout] = {}
     for slot, layout in filled:
-        if slot.where is where and slot.within:
-            holders.setdefault(slot.within, {})[slot.name] = layout
-        elif slot.where is where:
-            parameters[slot.name] = layout
-    for (name, holder), entries in holders.items():
-        is_tuple = holder is Holder.TUPLE
-        parameters[name] = TupleOf(tuple(entries.values())) if is_tuple else dict_of(entries, holder is Holder.FIELDS)
-    return parameters
+        if len(slot.within) == depth:
+            found[slot.key] = layout
+        elif slot.within[depth][0] not in found:
+            name, holder = slot.within[depth]
+            inside = [each for each in filled if each[0].within[: depth + 1] == slot.within[: depth + 1]]
+            entries = _gathered(inside, depth + 1)
+            is_tuple = holder is Holder.TUPLE
+            found[name] = TupleOf(tuple(entries.values())) if is_tuple else dict_of(entries, holder is Holder.FIELDS)
+    return found
+
+
+def _parameters(filled: list[tuple[Slot, Layout]], where: Where) -> dict[str, Layout]:
+    return _gathered([(slot, layout) for slot, layout in filled if slot.where is where])
 
 
 def _bound(base: Binding, scheme: Scheme, filled: list[tuple[Slot, Layout]]) -> Binding:

@@ -8,16 +8,20 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from itertools import permutations
 from types import MethodType
 from typing import Any, TypeVar
 
 import numpy as np
 
-from rnnspec.calling.containers import is_tensor
+from rnnspec.calling.containers import is_jax_array, is_tensor
 from rnnspec.calling.layouts import Constant, Layout, Shape, Size
 from rnnspec.calling.places import CELL, Place, attribute_path
 from rnnspec.calling.signatures import is_autograd_function, is_module, method_of, parameters
+from rnnspec.recognition import holders
+from rnnspec.recognition.holders import Holder, Within
+from rnnspec.recognition.operations import Operation, operation_of
 
 KINDS = {
     "bias": r"b(?!atch)|.*bias|.*_b$",
@@ -37,7 +41,7 @@ SIZES: dict[Layout, str] = {
     Size("D"): r"(n_?|d_?|dim_?)?[idx]$|.*(in(p|_|$)|vocab|emb|feat|letter)|x_",
 }
 """What is passed to a parameter that takes no array, and the names of such parameters."""
-A_SIZE = re.compile(r".*(size|dim|units|features|hiddens|len$|length)|n_|num")
+A_SIZE = re.compile(r".*(size|dim|units|width|features|hiddens|len$|length)|n_|num")
 TENSOR_METHODS = ("unsqueeze", "unbind", "view_as", "bmm", "bfloat16", "bool", "values")
 RUNS_A_CELL = re.compile("forward|step|cell|^__call__$|^call$|^run$", re.I)
 BOOKKEEPING = re.compile(r"_?(d|m|v|grad|delta)_?[WwUVb]|.*(grad|momentum|cache|velocity)")
@@ -51,14 +55,6 @@ class Where(Enum):
     CONSTRUCTOR = auto()
 
 
-class Holder(Enum):
-    """What a parameter that takes several arrays is."""
-
-    TUPLE = auto()
-    DICT = auto()
-    FIELDS = auto()
-
-
 @dataclass(frozen=True)
 class Slot:
     name: str
@@ -67,10 +63,20 @@ class Slot:
     kind: str | None
     required: bool = True
     shape: Shape | None = None
-    within: tuple[str, Holder] | None = None
-    """For an entry of a dict, tuple or object: that parameter's name, and which of them it is."""
+    within: Within = ()
+    """For an entry of a dict, tuple or object: what holds it."""
     gates: dict[str, "Slot"] = field(default_factory=dict, compare=False)
     """If it stands for one slot a gate: those."""
+
+    @property
+    def key(self) -> str:
+        """Its name in what holds it."""
+        return self.name.removeprefix(_outer_keys(self.within))
+
+
+def _outer_keys(within: Within) -> str:
+    """They tell `params["z"]["W"]` from `params["r"]["W"]`, so a slot's name begins with them."""
+    return "".join(f"{name}." for name, holder in within[1:] if holder is Holder.DICT)
 
 
 def _first_match(table: dict[Meaning, str], name: str) -> Meaning | None:
@@ -96,26 +102,22 @@ def _trees(function: Any, with_helpers: bool = True) -> Iterator[ast.AST]:
             continue
 
 
+def _is_scan(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and operation_of(ast.unparse(node.func).rpartition(".")[2]) is Operation.SCAN
+
+
+def has_python_loop(code: Any, method: str | None) -> bool:
+    return any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in _trees(method_of(code, method)))
+
+
 def has_loop(code: Any, method: str | None) -> bool:
-    function = method_of(code, method)
-    return any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in _trees(function))
+    return has_python_loop(code, method) or any(map(_is_scan, _trees(method_of(code, method))))
 
 
-def _entries(function: Any, name: str) -> tuple[Holder, list[str]]:
-    """The keys or fields that `function` reads from its parameter, or the names that it unpacks it into."""
-    keys, fields = [], []
-    for node in _trees(function):
-        holder = getattr(getattr(node, "value", None), "id", "")
-        if holder == name or ("param" in holder and "param" in name):
-            match node:
-                case ast.Subscript(slice=ast.Constant(value=str(key))):
-                    keys.append(key)
-                case ast.Attribute(attr=field) if kind_of(field) in ("matrix", "bias") and kind_of(name) != "input":
-                    if not hasattr(np.ndarray, field) and field not in TENSOR_METHODS:
-                        fields.append(field)
-                case ast.Assign(targets=[ast.Tuple(elts=targets) | ast.List(elts=targets)]):
-                    return Holder.TUPLE, list(map(ast.unparse, targets))
-    return Holder.DICT if keys else Holder.FIELDS, list(dict.fromkeys(keys or fields))
+def _is_field(parameter: str, attribute: str) -> bool:
+    """Whether `parameter.attribute` is a weight in an object, and not a method of an array."""
+    is_named_so = kind_of(attribute) in ("matrix", "bias") and kind_of(parameter) != "input"
+    return is_named_so and not hasattr(np.ndarray, attribute) and attribute not in TENSOR_METHODS
 
 
 def _is_called(function: Any, name: str) -> bool:
@@ -125,25 +127,23 @@ def _is_called(function: Any, name: str) -> bool:
 
 def of_call(function: Any, where: Where) -> tuple[list[Slot], dict[str, Layout]]:
     """The parameters that may take arrays, and those that take sizes."""
-    slots, sizes = [], {}
+    slots, sizes, nodes = [], {}, list(_trees(function))
     for each in parameters(function):
         required = each.default is each.empty
         if not required and (each.default is not None or kind_of(each.name) is None or each.kind is each.KEYWORD_ONLY):
             break
         if required and _is_called(function, each.name):
             return [], {}  # It wants a function, and no array can stand in for one.
-        holder, entries = _entries(function, each.name)
         if A_SIZE.match(each.name) and (size := _first_match(SIZES, each.name)):
             sizes[each.name] = size
-        elif entries:
-            slots += [Slot(entry, where, kind_of(entry), within=(each.name, holder)) for entry in entries]
-        else:
-            slots.append(Slot(each.name, where, kind_of(each.name)))
+            continue
+        for key, within in holders.entries(nodes, each.name, partial(_is_field, each.name)):
+            slots.append(Slot(_outer_keys(within) + key, where, kind_of(key), within=within))
     return slots, sizes
 
 
-def constructions(code: type) -> Iterator[dict[str, Layout]]:
-    """Ways to give a constructor its sizes, the likeliest first."""
+def constructions(code: type, unnamed: str = "DHO") -> Iterator[dict[str, Layout]]:
+    """Ways to give a constructor its sizes, the likeliest first. Those that no name suggests come in this order."""
     required = [each.name for each in parameters(code) if each.default is each.empty]
     if any(kind_of(name) == "matrix" and not A_SIZE.match(name) for name in required):
         return
@@ -153,7 +153,7 @@ def constructions(code: type) -> Iterator[dict[str, Layout]]:
         if each.name in required or (type(each.default) is int and size in list(map(Size, "DHON"))):
             built[each.name] = size
     unknown = [name for name, size in built.items() if size is None]
-    unused = [size for size in map(Size, "DHO") if size not in built.values()]
+    unused = [size for size in map(Size, unnamed) if size not in built.values()]
     for chosen in permutations(unused, len(unknown)):
         yield {name: size or chosen[unknown.index(name)] for name, size in built.items()}
 
@@ -184,7 +184,8 @@ def _shape(value: Any) -> tuple[int, ...] | None:
     if isinstance(value, list) and value:
         inner = () if isinstance(value[0], float | int) else isinstance(value[0], list) and _shape(value[0])
         return (len(value), *inner) if isinstance(inner, tuple) else None
-    return tuple(value.shape) if isinstance(value, np.ndarray) or is_tensor(value) else None
+    is_array = isinstance(value, np.ndarray) or is_tensor(value) or is_jax_array(value)
+    return tuple(value.shape) if is_array else None
 
 
 def methods(code: type, recurrent: Sequence[str], only: str | None) -> Iterator[tuple[str, Any]]:

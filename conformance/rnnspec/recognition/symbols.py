@@ -15,10 +15,10 @@ from typing import Any
 
 from rnnspec.calling import backends, conventions
 from rnnspec.calling.layers import FULL_FORM, KEYWORDS
-from rnnspec.calling.signatures import parameter_names
+from rnnspec.calling.signatures import is_keras_cell, parameter_names
 from rnnspec.loading import registry, sources
 from rnnspec.loading.definitions import Definition, definition_of, function_in, module_at
-from rnnspec.loading.errors import Unloadable, exception_text, missing_package
+from rnnspec.loading.errors import Unloadable, exception_text, is_library, missing_package
 from rnnspec.loading.heartbeat import IMPORTING, Fatal, Heartbeat
 from rnnspec.loading.loader import Loaded, Loader
 from rnnspec.loading.setbacks import Setback
@@ -98,6 +98,8 @@ def _gives_a_value(node: ast.AST) -> bool:
 
 
 def _is_known_class(code: Any, definition: Definition | None) -> bool:
+    if is_keras_cell(code):
+        return True
     bases = [base.__name__ for base in getattr(code, "__mro__", ()) if base.__module__.startswith("torch.")]
     if not definition:
         return any(map(TORCH_BASE.fullmatch, bases))
@@ -119,10 +121,14 @@ def describe(name: str, code: Any, definition: Definition | None, recurrence: Re
         return _backend(name, code, definition)
     is_class = definition.is_class if definition else isinstance(code, type)
     known = _is_known_class(code, definition) if is_class else _is_known_function(name, code, definition)
-    if not definition:
+    # Keras's own cells also hold arithmetic that only another configuration runs.
+    if not definition or (is_keras_cell(code) and is_library(definition.file)):
         return Symbol(name, code, known)
     file, in_notebook, _ = definition.file.partition(", cell ")
     recurrent, calls_a_cell = tuple(recurrence.recurrent_in(definition)), recurrence.calls_a_cell(definition)
+    if is_keras_cell(code) and not recurrent:
+        # It is a step, even if Keras does the arithmetic for it.
+        recurrent = tuple(each for each in definition.members.values() if each.name == "call")
     line = None if in_notebook else getattr(definition.node, "lineno", None)
     return Symbol(name, code, known, recurrent, calls_a_cell, definition, file=file, line=line)
 

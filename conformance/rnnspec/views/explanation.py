@@ -46,11 +46,18 @@ def _unexcused(result: Result) -> list[RuleResult]:
     return [rule for rule in result.broken if rule.known is None]
 
 
+def _is_long(example: Counterexample) -> bool:
+    return len("".join(_inputs(example, whole=False))) > MOST_LINES_OF_INPUT * WIDTH
+
+
 def _counterexamples(result: Result) -> dict[str, Counterexample]:
-    """Of each rule that is broken, the most telling first."""
+    """Of each rule that is broken, the most telling first. Where one cause explains all, a short one tells more."""
     if result.verdict == "unfinished":
         return {}
-    return {rule.id: rule.counterexample for rule in _unexcused(result) if rule.counterexample}
+    examples = [(rule.id, rule.counterexample) for rule in _unexcused(result) if rule.counterexample]
+    if result.diagnosis:
+        examples.sort(key=lambda each: _is_long(each[1]))
+    return dict(examples)
 
 
 def _cause(result: Result, example: Counterexample | None) -> Iterator[str]:

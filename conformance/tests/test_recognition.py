@@ -320,7 +320,7 @@ def test_what_might_be_meant_is_not_failed(body, seen):
     (result,) = results(f"def step(x, h, W, U, b): return {body}").values()
     assert result.verdict == "error"
     assert seen in result.observed[0]
-    assert "return step(...)" in result.adapter
+    assert "step(x=x, h=h_prev, W=weight_ih.T, U=weight_hh" in result.adapter
 
 
 def test_a_transposed_matrix_does_not_pass_as_another_order_of_arguments():

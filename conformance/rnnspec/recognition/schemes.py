@@ -245,7 +245,7 @@ def _assignments(fits: list[list[int]], required: set[int], taken: tuple[int, ..
             yield from _assignments(fits, required, (*taken, slot))
 
 
-def _gathered(filled: list[tuple[Slot, Layout]], depth: int = 0) -> dict[str, Layout]:
+def gathered(filled: list[tuple[Slot, Layout]], depth: int = 0) -> dict[str, Layout]:
     """With the slots that lie within one holder gathered into it. They share their first `depth` holders."""
     found: dict[str, Layout] = {}
     for slot, layout in filled:
@@ -254,14 +254,14 @@ def _gathered(filled: list[tuple[Slot, Layout]], depth: int = 0) -> dict[str, La
         elif slot.within[depth][0] not in found:
             name, holder = slot.within[depth]
             inside = [each for each in filled if each[0].within[: depth + 1] == slot.within[: depth + 1]]
-            entries = _gathered(inside, depth + 1)
+            entries = gathered(inside, depth + 1)
             is_tuple = holder is Holder.TUPLE
             found[name] = TupleOf(tuple(entries.values())) if is_tuple else dict_of(entries, holder is Holder.FIELDS)
     return found
 
 
 def _parameters(filled: list[tuple[Slot, Layout]], where: Where) -> dict[str, Layout]:
-    return _gathered([(slot, layout) for slot, layout in filled if slot.where is where])
+    return gathered([(slot, layout) for slot, layout in filled if slot.where is where])
 
 
 def _bound(base: Binding, scheme: Scheme, filled: list[tuple[Slot, Layout]]) -> Binding:

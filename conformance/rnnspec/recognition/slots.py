@@ -87,11 +87,15 @@ def _last_word(path: str) -> str:
     return str(re.findall(r"\w+", path)[-1]).lstrip("_")
 
 
+def size_of(name: str) -> Layout | None:
+    return _first_match(SIZES, name)
+
+
 def kind_of(name: str) -> str | None:
     return _first_match(KINDS, _last_word(name))
 
 
-def _trees(function: Any, with_helpers: bool = True) -> Iterator[ast.AST]:
+def nodes_of(function: Any, with_helpers: bool = True) -> Iterator[ast.AST]:
     """The syntax of a function, and of the functions of its module that it names."""
     function = inspect.unwrap(function.forward if is_autograd_function(function) else function)
     named = map(getattr(function, "__globals__", {}).get, getattr(getattr(function, "__code__", None), "co_names", ()))
@@ -107,11 +111,11 @@ def _is_scan(node: ast.AST) -> bool:
 
 
 def has_python_loop(code: Any, method: str | None) -> bool:
-    return any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in _trees(method_of(code, method)))
+    return any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in nodes_of(method_of(code, method)))
 
 
 def has_loop(code: Any, method: str | None) -> bool:
-    return has_python_loop(code, method) or any(map(_is_scan, _trees(method_of(code, method))))
+    return has_python_loop(code, method) or any(map(_is_scan, nodes_of(method_of(code, method))))
 
 
 def _is_field(parameter: str, attribute: str) -> bool:
@@ -121,20 +125,22 @@ def _is_field(parameter: str, attribute: str) -> bool:
 
 
 def _is_called(function: Any, name: str) -> bool:
-    calls = (node for node in _trees(function, with_helpers=False) if isinstance(node, ast.Call))
+    calls = (node for node in nodes_of(function, with_helpers=False) if isinstance(node, ast.Call))
     return any(isinstance(call.func, ast.Name) and call.func.id == name for call in calls)
 
 
-def of_call(function: Any, where: Where) -> tuple[list[Slot], dict[str, Layout]]:
-    """The parameters that may take arrays, and those that take sizes."""
-    slots, sizes, nodes = [], {}, list(_trees(function))
+def of_call(function: Any, where: Where, despite_functions: bool = False) -> tuple[list[Slot], dict[str, Layout]]:
+    """The parameters that may take arrays, and those that take sizes. There are none if one must take a function."""
+    slots, sizes, nodes = [], {}, list(nodes_of(function))
     for each in parameters(function):
         required = each.default is each.empty
         if not required and (each.default is not None or kind_of(each.name) is None or each.kind is each.KEYWORD_ONLY):
             break
         if required and _is_called(function, each.name):
-            return [], {}  # It wants a function, and no array can stand in for one.
-        if A_SIZE.match(each.name) and (size := _first_match(SIZES, each.name)):
+            if despite_functions:
+                continue
+            return [], {}
+        if A_SIZE.match(each.name) and (size := size_of(each.name)):
             sizes[each.name] = size
             continue
         for key, within in holders.entries(nodes, each.name, partial(_is_field, each.name)):
@@ -149,7 +155,7 @@ def constructions(code: type, unnamed: str = "DHO") -> Iterator[dict[str, Layout
         return
     built: dict[str, Layout | None] = {}
     for each in parameters(code):
-        size = _first_match(SIZES, each.name)
+        size = size_of(each.name)
         if each.name in required or (type(each.default) is int and size in list(map(Size, "DHON"))):
             built[each.name] = size
     unknown = [name for name, size in built.items() if size is None]

@@ -8,17 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rnnspec.calling import conventions
-from rnnspec.calling.cells import step_variant
 from rnnspec.calling.signatures import parameter_names
 from rnnspec.judging.results import Result
 from rnnspec.loading.definitions import Definition, Place
 from rnnspec.loading.loader import Loader
+from rnnspec.recognition.adapters import adapter_for
 from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.symbols import Symbol
 from rnnspec.running.examination import Examination, Examined, NeedsPatience
-from rnnspec.standard import catalogue, pages
-from rnnspec.standard.pages import PLAIN
-from rnnspec.standard.starters import adapter
 
 if TYPE_CHECKING:
     from rnnspec.running.watched import Watcher
@@ -243,10 +240,7 @@ class Account:
         )
 
     def _adapter(self, name: str) -> str:
-        named = [cell for cell in catalogue.cells() if cell in name.lower()]
-        step = step_variant([PLAIN, *named, *(page.cell for page in pages.own() if page.cell)][-1])
-        guess = "cell-backward" if conventions.forward_names(name) else step
-        return adapter(self.examination.settings.variant or guess, name)
+        return adapter_for(self.symbols.get(name.partition(".")[0]), self.examination.settings.variant)
 
     def nothing(self) -> Result:
         asked = self.examination.settings.variant

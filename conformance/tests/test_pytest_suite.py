@@ -2,10 +2,13 @@
 
 import re
 import sys
+from contextlib import nullcontext
 
 import pytest
 
 import rnnspec
+from rnnspec import Result, RuleResult, SourceLine
+from rnnspec.views import pytest_suite
 from workspace import MUTATES, RIGHT, ROOT, STUB
 
 OUTCOMES = {"pass": "PASSED", "fail": "FAILED"}
@@ -84,3 +87,17 @@ def test_a_known_failure_must_name_one_of_the_target_s_rules(rule, message):
     exec(RIGHT, defined := {})
     with pytest.raises(ValueError, match=message):
         rnnspec.suite(defined["rnn_cell_forward"], known_failures={rule: "a reason"})
+
+
+@pytest.mark.parametrize("verdict", ["pass", "fail"])
+def test_results_that_only_running_the_code_brings_to_light(monkeypatch, pytestconfig, verdict):
+    planned = Result("train.py", None, None, "error")
+    line = SourceLine("/course/train.py", 31, "carry = W @ delta")
+    found = [
+        Result("train.py", None, "layer", "pass", rules=(RuleResult("formula", "pass"),)),
+        Result("train.py", "backward", None, verdict, rules=(RuleResult("formula", verdict),), faulty_lines=(line,)),
+    ]
+    monkeypatch.setattr(pytest_suite, "results_of", lambda target, settings, dry=False: [planned] if dry else found)
+    test = rnnspec.suite("train.py")
+    with pytest.raises(pytest.fail.Exception, match="py:31   carry") if verdict == "fail" else nullcontext():
+        test("train.py", "recognised", pytestconfig)

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MethodType
 from typing import Any
 
@@ -14,6 +14,7 @@ from rnnspec.calling.places import CELL, Place
 from rnnspec.calling.signatures import is_autograd_function, is_keras_cell, is_module, parameters
 from rnnspec.recognition import guesses, libraries, schemes, slots
 from rnnspec.recognition.guesses import UNKNOWN
+from rnnspec.recognition.holders import Holder
 from rnnspec.recognition.operations import Operation, operation_of
 from rnnspec.recognition.slots import Slot, Where
 from rnnspec.recognition.symbols import Symbol
@@ -80,6 +81,12 @@ def _stored(code: type, place: Place, array: str) -> str:
     return f"{place}.data = {array}" if is_module(code) else f"{place} = {array}"
 
 
+def _as_keras_passes(slot: Slot) -> Slot:
+    """Even a single state comes in a tuple."""
+    is_states = slot.kind == "state" and not slot.within
+    return replace(slot, within=((slot.name, Holder.TUPLE),)) if is_states else slot
+
+
 def _method(symbol: Symbol) -> tuple[str, Any] | None:
     """The likeliest to run the cell: the code that calls it, and a function with its parameters."""
     if is_keras_cell(symbol.code):
@@ -119,6 +126,8 @@ def _preamble(body: list[str], spec: Variant) -> list[str]:
 
 def _filled_in(symbol: Symbol, callee: str, function: Any, asked: str | None) -> str:
     code, called, nodes = symbol.code, _signature(function), list(slots.nodes_of(function))
+    if is_keras_cell(code):
+        called = replace(called, slots=list(map(_as_keras_passes, called.slots)))
     constructor = _constructor(code) if _is_class(code) else None
     given = constructor.slots if constructor else []
     attributes = list(_attributes(symbol, nodes)) if constructor and not given else []
@@ -138,6 +147,8 @@ def _filled_in(symbol: Symbol, callee: str, function: Any, asked: str | None) ->
     body.append(f"result = {called.call(callee, arrays)}")
     if guesses.uses_columns(every, products):
         body.append("return result.mT  # It works on columns, and the standard on rows.")
+    elif is_keras_cell(code):
+        body.append("return result[1]" if spec.named("memory") else "return result[0]")
     else:
         body.append("return result")
     advice = "# The arrays are matched by their names. Check each, and fill in any `...`."

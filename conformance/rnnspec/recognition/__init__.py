@@ -7,10 +7,10 @@ from rnnspec.calling.subjects import Subject
 from rnnspec.cases.failures import Broken
 from rnnspec.loading.heartbeat import Fatal
 from rnnspec.recognition import classes, extras, functions, keras_cells
-from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of
+from rnnspec.recognition.candidates import Candidate, Doubt, Fit, Unrecognised, fit_of
 from rnnspec.recognition.graphs import owes_gradients
 
-__all__ = ["Candidate", "Unrecognised", "recognise"]
+__all__ = ["Candidate", "Doubt", "Unrecognised", "recognise"]
 
 
 def _subjects(candidate: Candidate, named: bool) -> list[Subject]:
@@ -31,7 +31,7 @@ def recognise(candidate: Candidate, named: bool) -> list[Subject]:
         subjects = _subjects(candidate, named)
         first = subjects[0]
         if isinstance(first, PythonSubject) and fit_of(first) == Fit.RIGHT and (doubt := extras.doubt(first)):
-            raise Unrecognised(doubt)
+            raise Doubt(doubt)
     except (Broken, Fatal):
         raise Unrecognised(str(candidate.heartbeat.dead)) from None
     for subject in subjects:

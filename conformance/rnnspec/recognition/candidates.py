@@ -37,6 +37,10 @@ class Unrecognised(Exception):
     """The message says what was seen."""
 
 
+class Doubt(Unrecognised):
+    """It gives the formula's values, but its names or its other results speak against it. It must not pass."""
+
+
 class Fit(IntEnum):
     WRONG_TYPE = 0
     RAISES = 1
@@ -104,6 +108,8 @@ class Candidate:
     """Of a class: those that do recurrent arithmetic."""
     only: str | None = None
     """The one method to try."""
+    is_last_resort: bool = False
+    """Watching it run cannot give a verdict, so a guess under which it is a near miss is worth the search."""
 
     @cached_property
     def libraries(self) -> set[str]:

@@ -160,7 +160,8 @@ def _forward(candidate: Candidate, backward: str | None, cell: str | None) -> Py
     name = next((each for each in conventions.forward_names(candidate.symbol) if callable(candidate.sibling(each))), "")
     if not name or isinstance(code := candidate.sibling(name), type):
         return None
-    forward = Candidate(name, code, replace(candidate.settings, variant=None), candidate.heartbeat)
+    settings = replace(candidate.settings, variant=None)
+    forward = Candidate(name, code, settings, candidate.heartbeat, is_last_resort=candidate.is_last_resort)
     try:
         found = subjects(forward, named=False)[0]
     except Unrecognised:

@@ -21,11 +21,11 @@ from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.loading.errors import exception_text
 from rnnspec.loading.heartbeat import JUDGING
 from rnnspec.recognition import extras, names, outputs, schemes
-from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, near_misses_of, probe_case
+from rnnspec.recognition.candidates import Candidate, Doubt, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, Where, has_loop, of_call
 from rnnspec.standard.variants import variant
 
-EFFORT = 200_000
+EFFORT, LAST_EFFORT = 8_000, 200_000
 """In bare calls. One that is also judged counts as JUDGED of them."""
 JUDGED = 25
 NEAR_MISS_SEARCHES = 40
@@ -102,7 +102,8 @@ def ambiguous(subject: Subject, miss: NearMiss) -> Unrecognised:
 
 class _Prober:
     def __init__(self, candidate: Candidate) -> None:
-        self.candidate, self.effort = candidate, EFFORT
+        self.candidate = candidate
+        self.effort = self.whole_effort = LAST_EFFORT if candidate.is_last_resort else EFFORT
         self.by_keyword = keyword_only(candidate.code)
         self.blanks: dict[tuple[Any, ...], Any] = {}
         self.fitting: list[Binding] = []
@@ -202,6 +203,10 @@ class _Prober:
                 if Tag.ORIENTATION in miss.tags:
                     raise ambiguous(self.candidate.bind(binding), miss)
             return found
+        if not self.candidate.is_last_resort:
+            if self.doubt:
+                raise Doubt(self.doubt)
+            return None
         doubts = []
         # If a call that follows the names had the right shapes, a near miss that defies them is a coincidence.
         for binding, miss in self.near_misses(self.doubted if self.doubt or self.shaped else self.fitting):
@@ -210,7 +215,7 @@ class _Prober:
                 return binding
             doubts.append(ambiguous(self.candidate.bind(binding), miss))
         if self.doubt:
-            raise Unrecognised(self.doubt)
+            raise Doubt(self.doubt)
         if doubts:
             raise doubts[0]
         self.shaped = self.shaped or next(iter(self.fitting), None)
@@ -223,7 +228,7 @@ class _Prober:
         if self.doubt:
             for binding, _ in self.near_misses(self.doubted):
                 return binding
-            raise Unrecognised(self.doubt)
+            raise Doubt(self.doubt)
         misses = self.near_misses(self.fitting)
         return next((binding for binding, miss in misses if miss.rule == "every-step"), None)
 
@@ -233,7 +238,7 @@ class _Prober:
             return Unrecognised(
                 f"It returns the right shapes, but no known formula's values.\nIt was called as {called}."
             )
-        if self.effort == EFFORT:
+        if self.effort == self.whole_effort:
             return Unrecognised("Its parameters and attributes could not be matched with a cell's arrays.")
         # Most errors come of a wrong guess, and say nothing about the code.
         raised = f" {exception_text(self.error)}" if self.error and len(self.messages) == 1 else ""
@@ -265,7 +270,7 @@ def _listed(candidate: Candidate, entries: list[EntryPoint], only: str | None) -
 def probe(candidate: Candidate, entries: list[EntryPoint]) -> Subject:
     """Names guide the search, and never decide it: if they lead nowhere, it starts again without them."""
     prober, asked = _Prober(candidate), candidate.settings.variant
-    blind = [entry.without_names() for entry in entries if len(entry.slots) <= MOST_BLIND]
+    blind = [entry.without_names() for entry in entries if candidate.is_last_resort and len(entry.slots) <= MOST_BLIND]
     for attempt in (entries, [entry for entry in blind if entry not in entries]):
         found = prober.decide(_listed(candidate, attempt, asked))
         if not found:

@@ -82,8 +82,7 @@ class Account:
         ]
 
     def _watch_the_rest(self) -> None:
-        settings = self.examination.settings
-        if any(map(self._unwatched, self.examined)) and not (settings.variant or settings.dtype):
+        if any(map(self._unwatched, self.examined)) and self.examination.may_watch:
             from rnnspec.running.watched import Watcher  # Most checks need none of this.
 
             self.watcher = Watcher(self.examination, self.symbols)
@@ -91,9 +90,19 @@ class Account:
             if self.program:
                 self.watcher.program(*self.program, self.wanted)
             self._rehearse(self.watcher)
+            self._guess_at_the_rest()
         for examined in self.examined:
             if examined.obstacle and examined.obstacle.hurried and (self._unwatched(examined) or not examined.owed):
                 raise NeedsPatience(examined.obstacle.hurried)
+
+    def _guess_at_the_rest(self) -> None:
+        """Watching sees no cell where the state is never carried, or in code that it cannot record."""
+        last_resort = replace(self.examination, has_watched=True)
+        for at, examined in enumerate(self.examined):
+            is_unseen = self._unwatched(examined) == self._unreached(examined) != []
+            if is_unseen and not examined.results:
+                symbol = self.symbols[examined.symbol.name]
+                self.examined[at] = last_resort.examine(symbol, examined.is_named, examined.method)
 
     def _rehearse(self, watcher: "Watcher") -> None:
         """A backward function is reached through its forward one, so that is called too, even if it has a verdict."""

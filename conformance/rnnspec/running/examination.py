@@ -22,7 +22,7 @@ from rnnspec.loading.errors import Unloadable, exception_text, missing_package
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.randomness import seeded
 from rnnspec.loading.setbacks import Setback, Setbacks
-from rnnspec.recognition import Candidate, Unrecognised, instances, recognise
+from rnnspec.recognition import Candidate, Doubt, Unrecognised, instances, recognise
 from rnnspec.recognition.candidates import Fit, fit_of
 from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.recurrence import Recurrence
@@ -57,12 +57,16 @@ class Examined:
 
     symbol: Symbol
     method: str | None = None
+    is_named: bool = False
+    """The user chose it."""
     results: list[Result] = field(default_factory=list)
     subject: Subject | None = None
     instance: Any = None
     """The user's own, if that is what was given. `symbol` then stands for its class."""
     seen: str = ""
     """If there are no results: what it did when it was called."""
+    is_doubted: bool = False
+    """What was seen rules out a pass, whatever watching it shows."""
     own: set[Place] = field(default_factory=set)
     """The function or method that was called."""
     ran: set[Place] = field(default_factory=set)
@@ -104,6 +108,12 @@ class Examination:
     setbacks: Setbacks = field(default_factory=Setbacks)
     obstacle: Setback | None = None
     """What kept the symbol that is being examined from running, through no fault in its arithmetic."""
+    has_watched: bool = False
+
+    @property
+    def may_watch(self) -> bool:
+        """Watching cannot hold code to a variant or a precision, and is not done twice."""
+        return not (self.has_watched or self.settings.variant or self.settings.dtype)
 
     def error(self, message: str, symbol: str | None = None, verdict: str = "error") -> Result:
         return Result(self.target, symbol, self.settings.variant, verdict, message=message)
@@ -122,7 +132,7 @@ class Examination:
 
     def examine(self, symbol: Symbol, named: bool, method: str | None = None, like: Binding | None = None) -> Examined:
         """`named` is whether the user chose it. `like` is a solution's binding."""
-        examined = Examined(symbol, method)
+        examined = Examined(symbol, method, named)
         self.obstacle, self.heartbeat.raised = symbol.setback, self._hear
         try:
             with quietly(), seeded(self.settings.seed), guard.vouching(named or symbol.known):
@@ -130,7 +140,7 @@ class Examination:
         except Unloadable as error:
             self.obstacle = self.obstacle or Setback(error)
         except Unrecognised as error:
-            examined.seen = str(error)
+            examined.seen, examined.is_doubted = str(error), isinstance(error, Doubt)
         except Exception as error:
             # Code can be strange in ways that rnnspec did not foresee, and that must not cost the other symbols.
             trace = "".join(traceback.format_exception(error, limit=-3))
@@ -152,7 +162,8 @@ class Examination:
             raise Unloadable(f"{symbol.name} is not a function or a class.")
         methods = [method] if method else [each.name for each in symbol.recurrent]
         candidate = Candidate(symbol.name, symbol.code, self.settings, self.heartbeat, symbol.namespace.get, like)
-        subjects = recognise(replace(candidate, methods=tuple(methods), only=method), named)
+        candidate = replace(candidate, methods=tuple(methods), only=method, is_last_resort=not self.may_watch)
+        subjects = recognise(candidate, named)
         examined.subject, dead = subjects[0], self.heartbeat.dead
         self.obstacle = None  # A wrong guess may have led anywhere.
         for subject in subjects:

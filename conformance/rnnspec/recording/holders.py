@@ -1,6 +1,6 @@
 """Finds the arrays that variables, containers and objects hold, with the names that the code knows them by."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from types import FunctionType, ModuleType, SimpleNamespace
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnspec.recording.graph import Node
 from rnnspec.recording.memory import is_array, is_tensor
 
 MOST_ITEMS = 64
@@ -76,6 +77,16 @@ def arrays_in(value: Any, depth: int = 6, objects: bool = True) -> dict[Path, An
     return found
 
 
-def variables(names: Mapping[str, Any]) -> SimpleNamespace:
-    """So that paths into a function's variables begin with a plain name."""
+def variables(own: Mapping[str, Any], shared: Mapping[str, Any]) -> SimpleNamespace:
+    """So that paths begin with a plain name. A function's own variables come before the global ones."""
+    names = {**own, **{name: value for name, value in shared.items() if name not in own}}
     return SimpleNamespace(**{name: value for name, value in names.items() if not name.startswith("__")})
+
+
+def names_in(held: Mapping[Path, Node]) -> dict[Node, str]:
+    """For each node, its shortest name that no other node has, as two layers both have a `W`."""
+    options: dict[Node, list[str]] = {}
+    for path in sorted(held, key=lambda path: name_of(path).count(".") + name_of(path).count("[")):
+        options.setdefault(held[path], []).append(name_of(path))
+    owners = Counter(name for names in options.values() for name in set(names))
+    return {node: min(names, key=lambda name: owners[name] > 1) for node, names in options.items()}

@@ -1,12 +1,11 @@
 """Notices, as products are recorded, which of them carry a state from step to step."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from rnnspec.recording.graph import Node, ancestors, descendants, in_order
-from rnnspec.recording.operations import Gather, Given
+from rnnspec.recording.operations import FLAT, Gather
 from rnnspec.recording.sites import Site
 
 LINEAR = (np.add, np.subtract, np.multiply, np.divide, np.negative)
@@ -38,6 +37,12 @@ class Series:
     def matrix(self) -> Node:
         return self.products[0].operands[self.side]
 
+    @property
+    def is_stalled(self) -> bool:
+        """Every product takes its vector from one array, such as the initial state."""
+        sources = (set(self.vector(product).sources) for product in self.products)
+        return len(self.products) > 2 and not self.is_recurrent and bool(set.intersection(*sources))
+
     def vector(self, product: Node) -> Node:
         return product.operands[1 - self.side]
 
@@ -63,9 +68,11 @@ def clipped_by(node: Node) -> Node | None:
     return None
 
 
-def _bends(node: Node) -> bool:
-    is_plain = node.function in LINEAR or node.is_product or node.is_gather or isinstance(node.operation, Given)
-    return not is_plain and node.function is not None and node.size > 1 and not clipped_by(node)
+def _bends(node: Node, path: set[Node]) -> bool:
+    """Whether it is an activation of what is carried."""
+    if node.function is np.where:
+        return node.operands[0] in path and not clipped_by(node)
+    return node.function not in (*LINEAR, None) and node.size > 1 and not clipped_by(node)
 
 
 @dataclass
@@ -73,32 +80,52 @@ class Loops:
     series: dict[Key, Series] = field(default_factory=dict)
     bits: int = 0
     """How many have been given out."""
-    in_a_loop: int = 0
-    """The bits of the recurrent series."""
+    recurrent: list[Series] = field(default_factory=list)
 
-    def note(self, product: Node) -> Iterator[Series]:
-        """Yields each series that this product shows to be recurrent."""
+    def note(self, product: Node) -> list[Series]:
+        """Gives the series that this product shows to be a cell's."""
+        cells = []
         for side in (0, 1):
-            key = _key(product, side)
-            if key not in self.series:
-                self.series[key] = Series(side, [product])
-                continue
-            series = self.series[key]
-            if not series.is_recurrent and (path := self._from_an_earlier(series, product)):
-                series.is_recurrent, series.noticed = True, len(series.products)
-                series.is_forward = any(map(_bends, path)) or not series.products[0].upstream & self.in_a_loop
-                yield series
-            if not series.bit:
+            series = self.series.setdefault(_key(product, side), Series(side, []))
+            if series.products and not series.bit:
+                path = self._from_an_earlier(series, product)
                 series.bit, self.bits = 1 << self.bits, self.bits + 1
+            else:
+                is_in_doubt = not series.is_recurrent and series.vector(product).upstream & series.bit
+                path = self._from_an_earlier(series, product) if is_in_doubt else set()
+            if path and not self._spans_a_loop(path, series):
+                series.is_recurrent, series.noticed = True, len(series.products)
+                cells += self._cells_shown_by(series, product, path)
+                self.recurrent.append(series)
             series.products.append(product)
             product.upstream |= series.bit
-            if series.is_recurrent:
-                self.in_a_loop |= series.bit
+        for series in cells:
+            series.is_forward = True
+        return cells
+
+    def _spans_a_loop(self, path: set[Node], series: Series) -> bool:
+        """Then it leads through a whole training step, and what stays the same is an input and not a matrix."""
+        is_second = len(series.products) == 1 or not series.vector(series.products[0]).is_computed
+        return is_second and any(
+            len(path.intersection(each.products)) > 2 for each in self.recurrent if not each.is_forward
+        )
+
+    def _cells_shown_by(self, series: Series, product: Node, path: set[Node]) -> list[Series]:
+        """A gradient goes back through a cell's matrix with no activation on its way."""
+        matrix = series.matrix.original
+        earlier = [each for each in self.recurrent if each.is_forward and each.bit & product.upstream]
+        bends = [node for node in path if _bends(node, path)]
+        if any(each.matrix.original is matrix for each in earlier):
+            bends = [node for node in bends if node.function not in (*FLAT, np.where)]
+        if bends:
+            return [series]
+        if earlier:
+            return []
+        upstream = (each for each in self.series.values() if each.bit & product.upstream and each is not series)
+        return [each for each in upstream if each.matrix.original is matrix and each.is_stalled] or [series]
 
     def _from_an_earlier(self, series: Series, product: Node) -> set[Node]:
         """The nodes that lead from an earlier product of the series to this one's vector."""
         vector, first = series.vector(product), series.products[0]
-        if series.bit and not vector.upstream & series.bit:
-            return set()
         between = ancestors([vector], lambda node: node.index >= first.index)
         return descendants(between.intersection(series.products), in_order(between))

@@ -27,6 +27,13 @@ KEEPS = ("astype", "float", "float32", "float64", "float16", "double", "longdoub
 UNRELATED = ("zeros_like", "ones_like", "empty_like", "full_like")
 """Their results do not depend on the values that they are given."""
 CHOOSES = ("nonzero", "flatnonzero", "argwhere")
+UFUNC_METHODS = {
+    np.multiply.outer: "outer",
+    np.add.reduce: "sum",
+    np.maximum.reduce: "max",
+    np.minimum.reduce: "min",
+    np.logaddexp.reduce: "logsumexp",
+}
 SAME_FUNCTION: Mapping[str, Callable[..., Any]] = {
     "expit": sigmoid,
     "invert": np.logical_not,
@@ -160,10 +167,6 @@ def _moved(memory: Memory, function: Any, name: str, arguments: list[Any], keywo
     return memory.tape.gather(np.asarray(function(*arguments, **keywords), np.int64))
 
 
-def is_understood(name: str) -> bool:
-    return name in MOVES or name in KEEPS or name in SAME_FUNCTION or (name[:1] != "_" and hasattr(Calls, name))
-
-
 def node_of(memory: Memory, function: Any, name: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> Node:
     """For a method, the first argument is its array."""
     if name in MOVES:
@@ -171,9 +174,8 @@ def node_of(memory: Memory, function: Any, name: str, arguments: Sequence[Any], 
     if name in KEEPS and (name != "item" or len(arguments) == 1):
         return memory.read(arguments[0])
     if isinstance(getattr(function, "__self__", None), np.ufunc):
-        if function != np.multiply.outer:
-            raise NotUnderstood
-        return memory.tape.tensordot(*map(memory.read, arguments[:2]), [], [])  # type: ignore[call-arg, arg-type]
+        name = UFUNC_METHODS[function]
+        keywords = keywords if name == "outer" or arguments[1:] else {"axis": 0, **keywords}
     if hasattr(Calls, name):
         node: Node = getattr(Calls(memory), name)(*arguments, **keywords)
         return node

@@ -65,8 +65,8 @@ class Recorder(Recording):
             if series.site is node.site and episode.depends(node.operands[series.side]):
                 self._end_training_step(node.operands[series.side].original.site)
                 return
-        for series in list(self.loops.note(node)):
-            if series.is_forward and series.site not in self.trained and not episode.depends(series.matrix):
+        for series in self.loops.note(node):
+            if series.site not in self.trained and not episode.depends(series.matrix):
                 episode.cells.append(series)
                 new = [frame for frame in self.sites.frames() if frame not in episode.frames]
                 episode.before |= self._held_by(new, len(episode.frames))
@@ -76,7 +76,7 @@ class Recorder(Recording):
         """Each path begins with the number of its frame, which is no part of a name."""
         held: Held = {}
         for number, frame in enumerate(frames, first):
-            found = self.held_in(variables({**frame.f_globals, **frame.f_locals}))
+            found = self.held_in(variables(frame.f_locals, frame.f_globals))
             held |= {(Scope(number), *path): node for path, node in found.items()}
         return held
 

@@ -1,4 +1,4 @@
-"""Finds the line at which a backward pass first goes wrong, and the cause."""
+"""Finds the statement at which a backward pass first goes wrong, and the cause."""
 
 import ast
 from collections import defaultdict
@@ -10,18 +10,14 @@ import numpy as np
 
 from rnnspec.judging.results import SourceLine
 from rnnspec.recording.graph import Node, ancestors, in_order
-from rnnspec.recording.sites import Spot
+from rnnspec.watching import naming
 from rnnspec.watching.comparison import Outcome, factor
-from rnnspec.watching.elements import GRID, Element, along, bottlenecks
 from rnnspec.watching.evidence import Evidence
 from rnnspec.watching.lessons import Claim
-from rnnspec.watching.naming import assigned, loop_at, source_line, statement_at, statements_in
-from rnnspec.watching.repairs import SLOPES, Repair, Workshop
+from rnnspec.watching.pointing import Pointer, latest, own_lines
+from rnnspec.watching.repairs import Fault, Repair, Workshop
 
-FIRST_FALSE = "What goes into this line is right, and what comes out is not the gradient of anything."
-_TANH, _SIGMOID = np.tanh(GRID), 1 / (1 + np.exp(-GRID))
-SLOPE_CURVES = [slope(values) for _, slope in SLOPES.values() for values in (GRID, _TANH, _SIGMOID)]
-"""What a right helper for a slope computes, from an activation's result or from its argument."""
+SUMS = (np.add, np.subtract)
 
 
 @dataclass(frozen=True)
@@ -30,245 +26,208 @@ class Blame:
     lines: tuple[SourceLine, ...] = ()
 
 
-def _line(spot: Spot) -> SourceLine:
-    return source_line(spot.file, spot.line)
-
-
 def _statement(node: Node) -> tuple[object, ...]:
     spots = node.site.spots
-    return (statement_at(spots[0]), *spots[1:]) if spots else ()
+    return (naming.statement_at(spots[0]), *spots[1:]) if spots else ()
 
 
-def _latest(node: Node) -> Node:
-    return max(node.sources, key=lambda each: each.index)
+def _listed(claims: Sequence[Claim]) -> str:
+    return ", ".join(claim.name for claim in claims) if len(claims) < 4 else "the weights"
 
 
-def _lines_of(*nodes: Node) -> tuple[SourceLine, ...]:
-    return tuple(dict.fromkeys(_line(node.site.spots[0]) for node in nodes if node.site.spots))
-
-
-@dataclass
 class _Inquiry:
-    outcome: Outcome
-    names: Mapping[Node, str]
-
-    def __post_init__(self) -> None:
-        self.lesson = self.outcome.comparison.replay.lesson
-        self.evidence = Evidence(self.outcome.comparison)
+    def __init__(self, outcome: Outcome, names: Mapping[Node, str]) -> None:
+        self.outcome, self.names, self.evidence = outcome, names, Evidence(outcome.comparison)
+        self.lesson, self.pointer = self.evidence.lesson, Pointer(self.evidence)
+        self.region = ancestors((self.lesson.gradient(claim).node for claim in outcome.wrong), self.evidence.is_false)
+        """The false values that reach a wrong gradient through no true one."""
 
     @cached_property
     def users(self) -> dict[Node, list[Node]]:
         """Gathers are looked through."""
         users: dict[Node, list[Node]] = defaultdict(list)
         for node in in_order(self.lesson.claimed):
-            for operand in node.operands if not node.is_gather else ():
-                for each in {operand, *operand.sources}:
-                    users[each].append(node)
+            for each in {one for operand in node.operands for one in (operand, *operand.sources)}:
+                users[each] += [] if node.is_gather else [node]
         return users
 
-    def _gradient(self, claim: Claim) -> Node:
-        """What the code took for the gradient, before any optimiser."""
-        offers = self.lesson.offers(claim)
-        return offers[-1].node if offers else claim.result
+    def _next_on_the_way(self, node: Node) -> Node | None:
+        """A value that is only on its way to a gradient is used by one statement, element by element."""
+        users = [each for each in self.users[node] if each in self.region and node in each.operands]
+        if not users or len(set(map(_statement, self.users[node]))) > 1 or node.is_product or node.is_gather:
+            return None
+        is_same_statement = _statement(users[-1]) == _statement(node)
+        return users[-1] if users[-1].function and (is_same_statement or users[-1].function not in SUMS) else None
 
-    def _must_be_true(self, node: Node) -> bool:
-        """A value that is only on its way to a gradient has one use, in a function of each element."""
-        users = self.users[node]
-        return len(set(map(_statement, users))) != 1 or any(not user.function for user in users) or node.is_product
+    def _chain(self, first: Node) -> list[Node]:
+        last = first
+        while following := self._next_on_the_way(last):
+            last = following
+        carrying = self.region & self.evidence.carrying
+        return in_order(ancestors([last], lambda each: each in carrying and each.index >= first.index))
 
-    def _chain(self, first: Node, region: set[Node]) -> list[Node]:
-        chain = [first]
-        while not self._must_be_true(chain[-1]) or (
-            chain[-1].function and _statement(self.users[chain[-1]][0]) == _statement(chain[-1])
-            if self.users[chain[-1]]
-            else False
-        ):
-            following = [each for each in self.users[chain[-1]] if each in region and chain[-1] in each.operands]
-            if not following or (
-                following[-1].function in (np.add, np.subtract) and _statement(following[-1]) != _statement(chain[-1])
-            ):
-                break
-            chain.append(following[-1])
-        return in_order(
-            ancestors(
-                chain[-1:], lambda each: each in region and each in self.evidence.carrying and each.index >= first.index
+    def _of_false_value(self, first: Node) -> Blame:
+        chain = self._chain(first)
+        workshop = Workshop(self.evidence, chain, self.names)
+        if first.function is np.add and (found := self._of_mismatched_terms(first)):
+            return found
+        if repair := workshop.repair():
+            return self._of_part(repair, workshop) if repair.fault is Fault.PART else self._of_repair(repair)
+        if first.is_gather and first.operands[1:]:
+            return Blame("These are not the gradients that belong together, or not in their order.", own_lines(first))
+        if first.is_gather and (user := next((each for each in self.users[first] if first in each.operands), None)):
+            line = self.pointer.at_origin(user, user.operands.index(first))
+            return Blame("It takes the wrong part of a gradient.", (line,))
+        factors = [each for node in chain for each in node.operands if each in self.region - self.evidence.carrying]
+        lines = [*map(self.pointer.at, chain), *(self.pointer.at_factor(each, first) for each in factors)]
+        where = "this line" if len(set(lines)) == 1 else "these lines"
+        return Blame(f"The gradient is right up to {where}, and wrong from there on.", tuple(dict.fromkeys(lines)))
+
+    def _of_mismatched_terms(self, total: Node) -> Blame | None:
+        """Both terms are true gradients, and their sum is not."""
+        evidence, terms = self.evidence, total.operands
+        if any(term not in evidence.meanings for term in terms):
+            return None
+        if evidence.meanings[terms[0]].keys() & evidence.meanings[terms[1]].keys():
+            odd = max(map(evidence.first_at_its_scale, terms), key=lambda node: node.index)
+            usual = next(
+                evidence.scale(each)
+                for each in terms
+                if evidence.first_at_its_scale(each) is not odd or each is terms[-1]
             )
-        )
-
-    def _spot(self, node: Node) -> Spot:
-        """A helper that gives true values to another caller is not at fault itself."""
-        spots = node.site.spots
-        right = {
-            each.site.spots for each in self.evidence.meanings if each.site is not node.site and not each.is_gather
-        }
-        for depth, spot in enumerate(spots[:-1]):
-            if not any(other[: depth + 1] == spots[: depth + 1] for other in right):
-                return spot
-        return spots[-1]
-
-    def _alias(self, node: Node) -> SourceLine | None:
-        """The line that only passes a value on, under a name that this node's statement uses."""
-        spot = node.site.spots[0]
-        used = {ast.unparse(each) for each in ast.walk(statement_at(spot) or ast.Pass()) if isinstance(each, ast.Name)}
-        computing = {each.site.spots[0].line for each in self.lesson.claimed if each.site.spots and not each.is_gather}
-        computing |= {other.line for each in self.lesson.claimed for other in each.site.spots[1:]}
-        for statement in sorted(statements_in(spot.file), key=lambda each: -each.lineno):
-            target = assigned(statement)
-            if spot.code.co_firstlineno <= statement.lineno < spot.line and target and ast.unparse(target) in used:
-                used.discard(ast.unparse(target))
-                value = getattr(statement, "value", None)
-                is_copy = isinstance(value, ast.Name) or (
-                    isinstance(value, ast.Call) and "copy" in ast.unparse(value.func)
-                )
-                if is_copy and statement.lineno not in computing:
-                    return source_line(spot.file, statement.lineno)
+            how = (
+                "has the wrong sign"
+                if evidence.scale(odd) * usual < 0
+                else "is multiplied by a number that the rest is not"
+            )
+            return Blame(f"This part of the gradient {how}.", (self.pointer.at(odd),))
+        steps = [evidence.step(term) for term in terms]
+        at = int(steps[1] > steps[0])
+        if min(steps) and steps[0] != steps[1] and not naming.is_a_running_total(total):
+            name = naming.operand_text(total, at) or "One term"
+            return Blame(
+                f"{name} is the gradient of a later step's value, not of this one's.",
+                (self.pointer.at_origin(total, at),),
+            )
         return None
 
-    def _line_of_factor(self, slope: Node, user: Node) -> SourceLine:
-        """A slope's helper is at fault unless it is a right one, which was then given the wrong value."""
-        spots, depth = slope.site.spots, len(slope.site.spots) - len(user.site.spots)
-        if depth <= 0:
-            return _line(spots[0])
-        top = Element(slope, 0)
-        roots = list(
-            bottlenecks(
-                top,
-                lambda each: (
-                    each.node.site.spots[-len(spots) + 1 :] != spots[1:] or len(each.node.site.spots) < len(spots)
-                ),
-            )
-        )
-        is_right = bool(roots) and any(np.allclose(along(top, roots[-1], GRID), curve) for curve in SLOPE_CURVES)
-        return _line(spots[depth] if is_right else spots[0])
+    def _of_repair(self, repair: Repair) -> Blame:
+        node, line = repair.node, self.pointer.at(repair.node)
+        if repair.at is not None and repair.fault is Fault.FACTOR:
+            line = self.pointer.at_factor(node.operands[repair.at], node)
+        if repair.at is not None and repair.fault is Fault.UNFINISHED:
+            # If only this statement uses the value, the slope may as well belong here.
+            users = [each for each in self.users[latest(node.operands[repair.at])] if each.index >= node.index - 200]
+            name = naming.operand_text(node, repair.at)
+            alike = [
+                each for each in users if name in (naming.operand_text(each, at) for at in range(len(each.operands)))
+            ]
+            is_used_rightly = any(each in self.evidence.meanings and each.function not in SUMS for each in alike)
+            if not is_used_rightly and (len(set(map(_statement, alike))) > 1 or node.is_product):
+                line = self.pointer.at_origin(node, repair.at)
+        return Blame(repair.cause, (line,))
 
-    def _line_of(self, repair: Repair) -> SourceLine:
-        node, culprit = repair.node, repair.culprit and _latest(repair.culprit)
-        if culprit and culprit.site.spots:
-            if culprit not in self.evidence.carrying:
-                return self._line_of_factor(culprit, node)
-            if alias := self._alias(node):
-                return alias
-            users = self.users[culprit]
-            is_used_rightly = any(user in self.evidence.meanings for user in users)
-            if not is_used_rightly and (len(set(map(_statement, users))) > 1 or repair.is_of_culprit):
-                return _line(self._spot(culprit))
-        return _line(self._spot(node))
+    def _of_part(self, repair: Repair, workshop: Workshop) -> Blame:
+        assert repair.of
+        assert repair.at is not None
+        evidence, steps, part = self.evidence, self.lesson.steps, repair.node.operands[repair.at]
+        terms = ancestors([part], lambda each: repair.of in evidence.meanings.get(each, ()))
+        subject = f"The gradient of {workshop.name(repair.of) or 'a value'} lacks"
+        dropped = [node for node, meaning in evidence.meanings.items() if repair.of in meaning and node not in terms]
+        lost = {naming.variable_of(node) for node in dropped if node.index < part.index} - {None}
+        for term in in_order(terms):
+            is_plain = term.site.spots and isinstance(naming.statement_at(term.site.spots[0]), ast.Assign)
+            if is_plain and naming.variable_of(term) in lost and term.index > dropped[0].index:
+                cause = f"{subject} a part: this line overwrites {naming.variable_of(term)}, and should add to it."
+                return Blame(cause, (self.pointer.at(term),))
 
-    def _of_false_value(self, region: set[Node]) -> Blame | None:
-        carrying = in_order(region & self.evidence.carrying)
-        if not carrying:
-            return None
-        chain = self._chain(carrying[0], region)
-        if repair := Workshop(self.evidence, chain, self.names).repair():
-            return Blame(repair.cause, (self._line_of(repair),))
-        made = [node for node in chain if not node.is_gather] or chain
-        factors = [
-            each
-            for node in made
-            for each in node.operands
-            if each in region and each not in self.evidence.carrying and each.function
+        def is_from_later(term: Node) -> bool:
+            uses = [truth.use for truth in evidence.found[term] if truth.of is repair.of and truth.use]
+            return any(use in self.lesson.in_cell and steps[use] > steps.get(repair.of, 0) for use in uses)
+
+        carried = [term for term in in_order(terms) if is_from_later(term)]
+        if not carried and repair.of in self.lesson.in_cell and not any(map(evidence.is_whole, dropped)):
+            return Blame(f"{subject} the part that comes back from the next step.", (self.pointer.at(latest(part)),))
+        culprit = carried[-1] if carried and not lost else latest(part)
+        return Blame(f"{subject} a part: one path back to it is left out.", (self.pointer.at(culprit),))
+
+    def _of_start(self) -> Blame:
+        """Nothing on the way is true."""
+        given = [
+            node for node in in_order(self.region) if node.function and not self.lesson.active.issuperset(node.operands)
         ]
-        lines = tuple(
-            dict.fromkeys(
-                [
-                    *(_line(self._spot(node)) for node in made),
-                    *(self._line_of_factor(each, made[0]) for each in factors),
-                ]
-            )
-        )
-        return Blame(FIRST_FALSE if len(lines) == 1 else FIRST_FALSE.replace("this line", "these lines"), lines)
-
-    def _of_seed(self, region: set[Node]) -> Blame:
-        """Nothing on the way is true, so the backward pass is wrong from its start."""
-        starts = [
-            node
-            for node in in_order(region)
-            if node.function and any(each not in self.lesson.active for each in node.operands)
-        ]
-        loss = self.outcome.comparison.loss
-        where = (
-            f" on line {loss.start.site.spots[0].line}"
-            if loss.start and loss.start.site.spots and not loss.name
-            else ""
-        )
-        return Blame(f"The backward pass does not start from the gradient of the loss{where}.", _lines_of(*starts[:1]))
+        start = self.outcome.comparison.loss.start
+        where = f" on line {start.site.spots[0].line}" if start and not self.outcome.comparison.loss.name else ""
+        lines = tuple(map(self.pointer.at, given[:1])) if start else ()
+        return Blame(f"The backward pass does not start from the gradient of the loss{where}.", lines)
 
     def _of_true_value(self, claim: Claim) -> Blame:
         """Its gradient is made of true values, but not of the right ones."""
-        gradient, comparison = self._gradient(claim), self.outcome.comparison
-        value = np.ravel(comparison.replay.value(gradient))
-        if not comparison.true[claim].any():
+        evidence, true, offer = self.evidence, self.outcome.comparison.true[claim], self.lesson.gradient(claim)
+        made, subject = latest(offer.node), f"The gradient of {claim.name}"
+        value, own = offer.value({offer.node: evidence.replay.value(offer.node)}), {claim.of, *claim.of.sources}
+        if not true.any():
             return Blame(f"{claim.name} is given a gradient, but the loss does not depend on it.")
-        if not value.any() or gradient not in self.lesson.live:
-            return Blame(f"The gradient of {claim.name} is always zero.")
-        if value.size == claim.of.size and factor(value, np.ravel(comparison.true[claim].reshape(claim.of.shape).T)):
-            return Blame(f"The gradient of {claim.name} is transposed.", _lines_of(_latest(gradient)))
-        meaning = self.evidence.meanings.get(gradient, {})
-        own = [claim.of, *claim.of.sources]
-        if any(each in meaning for each in own):
-            terms = [
-                node
-                for node in ancestors([gradient], lambda each: each.function is np.add or each.is_gather)
-                if node.function and node in self.lesson.live
-            ]
-            if len(terms) < 2:
-                return Blame(
-                    f"The gradient of {claim.name} holds one step's share; the shares of all steps should be added up.",
-                    _lines_of(_latest(gradient)),
-                )
+        # If the right gradient was worked out, the fault is in what is done with it.
+        is_computed = any(each.of in own and each.use is None for truths in evidence.found.values() for each in truths)
+        if value.size == true.size and factor(value, np.ravel(true.reshape(claim.of.shape).T)):
             return Blame(
-                f"The gradient of {claim.name} leaves out some of its uses, as when a loop misses a step.",
-                self._loop_around(_latest(gradient)),
+                f"{subject} is transposed.", own_lines(made if offer.positions is None else latest(claim.result))
             )
-        other = next((each.name for each in self.lesson.claims if each.of in meaning), None)
-        if other:
-            is_computed = any(of in own for each in self.evidence.meanings.values() for of in each)
-            line = _lines_of(_latest(claim.result if is_computed else gradient))
-            return Blame(f"{claim.name} is given the gradient of {other}.", line)
-        return Blame(f"The gradient of {claim.name} is added up from the wrong values.", _lines_of(_latest(gradient)))
+        meaning = evidence.meanings.get(offer.node, {})
+        if other := next(
+            (each.name for each in self.lesson.claims if each.of in meaning and own.isdisjoint(meaning)), None
+        ):
+            return Blame(
+                f"{claim.name} is given the gradient of {other}.",
+                own_lines(latest(claim.result) if is_computed else made),
+            )
+        terms = ancestors(
+            [offer.node], lambda each: each in evidence.backward and (each.function in SUMS or each.is_gather)
+        )
+        is_one_term = sum(not each.is_gather for each in terms) < 2
+        if is_one_term and made in evidence.backward and (offer.node in evidence.zero or not own.isdisjoint(meaning)):
+            return Blame(
+                f"{subject} holds one step's share; the shares of all steps should be added up.", own_lines(made)
+            )
+        if not value.any():
+            return Blame(f"{subject} is always zero.")
+        if own.isdisjoint(meaning):
+            return Blame(f"{subject} is added up from the wrong values.", own_lines(made))
+        # One short gradient may have lost a step by an `if`, but several share their loop's fault.
+        lines = self.pointer.at_loop_around(made) if self.outcome.wrong[1:] else ()
+        return Blame(f"{subject} leaves out some of its uses, as when a loop misses a step.", lines)
 
-    def _loop_around(self, node: Node) -> tuple[SourceLine, ...]:
-        """Only if every gradient that the loop adds up is short, so that the loop is at fault and not one line."""
-        inside = [
-            claim
-            for claim in self.lesson.claims
-            if _latest(self._gradient(claim)).site.spots[1:] == node.site.spots[1:]
-        ]
-        if len([claim for claim in inside if claim in self.outcome.wrong]) < 2:
-            return ()
-        for spot in node.site.spots:
-            if loop := loop_at(spot):
-                return (source_line(spot.file, loop.lineno),)
-        return ()
+    def of_wrong(self) -> Blame:
+        if carrying := in_order(self.region & self.evidence.carrying):
+            return self._of_false_value(carrying[0])
+        if self.region and not self.evidence.meanings:
+            return self._of_start()
+        return self._of_true_value(self.outcome.wrong[0])
 
-    def blame(self) -> Blame:
-        wrong = self.outcome.wrong
-        region = ancestors(map(self._gradient, wrong), self.evidence.is_false)
-        if found := self._of_false_value(region):
-            return found
-        if region and not self.evidence.meanings:
-            return self._of_seed(region)
-        return self._of_true_value(wrong[0])
-
-
-def _listed(claims: Sequence[Claim]) -> str:
-    return ", ".join(claim.name for claim in claims)
+    def of_scale(self) -> Blame:
+        """They are the gradients, but for their sign or a factor."""
+        evidence, claims = self.evidence, self.outcome.backwards or self.outcome.rescaled
+        gradient, lines = self.lesson.gradient(claims[0]).node, own_lines(*(latest(each.result) for each in claims))
+        rest = [self.lesson.gradient(each).node for each in self.outcome.right]
+        usual = next((evidence.scale(each) for each in rest if each in evidence.meanings), 1.0)
+        if gradient in evidence.meanings and (evidence.scale(gradient) * usual < 0 or not self.outcome.backwards):
+            lines = (self.pointer.at(latest(evidence.first_at_its_scale(gradient))),)
+        cause = f"The gradient of {_listed(claims)} is multiplied by a number that the others are not."
+        if self.outcome.backwards and claims[0].is_applied:
+            cause = f"The update of {_listed(claims)} goes up the gradient, so it raises the loss. A sign is wrong."
+        elif self.outcome.backwards:
+            cause = f"The gradient of {_listed(claims)} has the wrong sign."
+        return Blame(cause, lines if len(lines) == 1 else ())
 
 
 def blame(outcome: Outcome, names: Mapping[Node, str]) -> Blame:
-    if outcome.wrong:
-        found = _Inquiry(outcome, names).blame()
-        if outcome.fits and (start := outcome.comparison.loss.start):
-            cause = f"These are the gradients of {outcome.fits.name}, and not of the loss on line {start.site.spots[0].line}."
-            return Blame(cause, found.lines)
-        return found
-    claims = outcome.backwards or outcome.rescaled
-    lines = _lines_of(*(_latest(claim.result) for claim in claims))
-    if outcome.rescaled and not outcome.backwards:
-        return Blame(f"The gradient of {_listed(claims)} is multiplied by a number that the others are not.", lines[:1])
-    if claims[0].is_applied:
-        return Blame(
-            f"The update of {_listed(claims)} goes up the gradient, so it raises the loss.",
-            lines if len(lines) == 1 else (),
-        )
-    return Blame(f"The gradient of {_listed(claims)} has the wrong sign.", lines[:1])
+    inquiry = _Inquiry(outcome, names)
+    if not outcome.wrong:
+        return inquiry.of_scale()
+    found, start = inquiry.of_wrong(), outcome.comparison.loss.start
+    if outcome.fits and outcome.fits.start and start:
+        cause = f"The backward pass does not start from the gradient of the loss on line {start.site.spots[0].line}."
+        cause += f" It starts from that of {outcome.fits.name}, with the targets that are used here."
+        return Blame(cause, (inquiry.pointer.at(outcome.fits.start),))
+    return found

@@ -13,7 +13,7 @@ from rnnspec.recording.graph import ancestors
 from rnnspec.recording.operations import Opaque
 from rnnspec.watching import losses
 from rnnspec.watching.derivatives import Cut, Derivation, Truncation, gradient_of
-from rnnspec.watching.lessons import Claim, Lesson, depths
+from rnnspec.watching.lessons import Claim, Lesson
 from rnnspec.watching.losses import Loss, Origin
 from rnnspec.watching.replay import Replay
 
@@ -137,9 +137,7 @@ class Checker:
 
     def _truncations(self) -> Iterator[Truncation]:
         lesson = self.lesson
-        carries = {each: at for at, loop in enumerate(lesson.loops) for each in loop.products}
-        reach = max(depths([node for node in lesson.nodes if node in lesson.claimed], carries).values(), default=0)
-        steps = max((lesson.steps[node] for node in lesson.products if node in lesson.claimed), default=0)
+        reach, steps = lesson.reach, lesson.length
         files = {spot.file for loop in lesson.loops for spot in loop.site.spots}
         is_meant = any(TRUNCATES.search(line) for file in files for line in linecache.getlines(file))
         for length in (reach, reach + 1):
@@ -226,7 +224,14 @@ class Checker:
         raise Unjudgeable("It computes no loss, and its gradients are not those of a usual one.")
 
 
-def check(lesson: Lesson, seed: int, given: Sequence[Loss] = ()) -> Outcome:
+def check(lesson: Lesson, seed: int, given: Sequence[Loss] = ()) -> Outcome | Unjudgeable:
+    try:
+        return _check(lesson, seed, given)
+    except Unjudgeable as reason:
+        return reason
+
+
+def _check(lesson: Lesson, seed: int, given: Sequence[Loss]) -> Outcome:
     outcome = Checker(lesson, seed, given).outcome()
     if not outcome.faulty:
         return outcome

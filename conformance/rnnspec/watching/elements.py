@@ -16,6 +16,20 @@ from rnnspec.recording.tape import POSITION_BITS, Tape
 GRID = np.linspace(-7.3, 7.1, 37)
 CURVES: Mapping[str, Array] = {"": GRID, "tanh": np.tanh(GRID), "sigmoid": sigmoid(GRID), "relu": np.maximum(GRID, 0)}
 """The first is no activation at all."""
+
+
+class Slope(NamedTuple):
+    activation: str
+    """As it is spoken of."""
+    text: str
+    of_result: Callable[[Array], Array]
+
+
+SLOPES = {
+    "tanh": Slope("tanh", "1 - {0}**2", lambda y: 1 - y * y),
+    "sigmoid": Slope("the sigmoid", "{0} * (1 - {0})", lambda y: y * (1 - y)),
+    "relu": Slope("ReLU", "{0} > 0", lambda y: 1.0 * (y > 0)),
+}
 DECIMALS = 3
 """To which a curve must fit. A small guard is then no departure."""
 WIDE_CLIP = 3
@@ -67,6 +81,10 @@ class Curve(NamedTuple):
     scale: float
     shift: float
 
+    @property
+    def is_plain_activation(self) -> bool:
+        return bool(self.activation) and (self.scale, self.shift) == (1, 0)
+
 
 def bottlenecks(top: Element, stops: Callable[[Element], bool]) -> Iterator[Element]:
     """The elements that `top` is a function of alone, the nearest first."""
@@ -94,7 +112,7 @@ def along(top: Element, root: Element, grid: Array) -> Array:
     return top.node.operation.apply(operands)
 
 
-def curve_of(top: Element, stops: Callable[[Element], bool]) -> Curve | None:
+def curve_of(top: Element, stops: Callable[[Element], bool] = lambda each: False) -> Curve | None:
     for root in reversed(list(bottlenecks(top, stops))):
         values = along(top, root, GRID)
         for name, curve in CURVES.items() if np.isfinite(values).all() else ():

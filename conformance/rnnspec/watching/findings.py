@@ -1,23 +1,26 @@
-"""Turns what was recorded into results."""
+"""Turns what was read and compared into results."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rnnspec.judging.results import Counterexample, Result, RuleResult
 from rnnspec.loading.definitions import Place, place_of
 from rnnspec.recording.graph import Node
-from rnnspec.recording.holders import Path, name_of
 from rnnspec.recording.sites import Site, Spot
+from rnnspec.watching import naming
 from rnnspec.watching.blame import blame
 from rnnspec.watching.comparison import Outcome, Unjudgeable
 from rnnspec.watching.forward import Fit, Reading
-from rnnspec.watching.lessons import Lesson
+from rnnspec.watching.lessons import Claim, Lesson
+from rnnspec.watching.pointing import latest
 
 TOP_LEVEL = "<top level>"
 FORWARD, BACKWARD = "layer", "layer-backward"
 DEPARTS = "It is not one of the standard's cells. If that is meant, write its formula on a page and pass --spec PAGE."
 UNREAD = "It carries a state through a matrix, but one step of it could not be read as a formula."
 NOT_TRIED = "other sizes, extreme values, and what is made of the states"
+BADNESS = {"pass": 0, "error": 1, "fail": 2}
 
 
 @dataclass(frozen=True)
@@ -29,17 +32,28 @@ class Finding:
     """The functions whose arithmetic went into it."""
     is_of_gradients: bool = False
 
-
-def names_in(held: Mapping[Path, Node]) -> dict[Node, str]:
-    """The shortest for each, without the variable that holds a model."""
-    names: dict[Node, str] = {}
-    for path in sorted(held, key=len, reverse=True):
-        names[held[path]] = name_of(path)
-    return names
+    def changed(self, **fields: object) -> "Finding":
+        return replace(self, result=replace(self.result, **fields))  # type: ignore[arg-type]
 
 
 def _places(nodes: Iterable[Node]) -> frozenset[Place]:
     return frozenset(place for site in {node.site for node in nodes} for place in site.places)
+
+
+def _passed(result: Result) -> Result:
+    return replace(result, verdict="pass", cases=1, rules=(RuleResult("formula", "pass", 1),))
+
+
+def _failed(result: Result, cause: str, rule: str = "formula") -> Result:
+    broken = RuleResult(rule, "fail", 1, counterexample=Counterexample(cause))
+    return replace(result, verdict="fail", cases=1, diagnosis=cause, rules=(broken,))
+
+
+def _titles(claims: Sequence[Claim], lesson: Lesson) -> dict[Claim, str]:
+    """The variable that holds each gradient, unless several pass through the same one."""
+    own = {claim: claim.called or naming.plain_variable_of(latest(lesson.gradient(claim).node)) for claim in claims}
+    counts = Counter(own.values())
+    return {claim: name if name and counts[name] == 1 else f"d({claim.name})" for claim, name in own.items()}
 
 
 @dataclass
@@ -52,115 +66,97 @@ class Reporter:
     def _home(self, site: Site) -> Spot:
         return next((spot for spot in site.spots if place_of(spot.code) in self.owed), site.spots[0])
 
-    def _blank(self, home: Spot, variant: str, reading: Reading | None) -> Result:
+    def _blank(self, home: Spot) -> Result:
         name = home.code.co_qualname.replace(".<locals>", "").replace("<module>", TOP_LEVEL)
         file, in_notebook, _ = home.file.partition(", cell ")
-        line = None if in_notebook else home.line if name == TOP_LEVEL else home.code.co_firstlineno
-        cell = reading.standard.cell.name if reading and reading.fit is not Fit.DEPARTS else None
-        return Result(self.target, name, variant, "error", file=file, line=line, cell=cell, binding=self.binding)
-
-    def forward(self, reading: Reading, lesson: Lesson) -> Finding:
-        home = self._home(reading.loop.series[0].site)
-        result = replace(self._blank(home, FORWARD, reading), title=reading.standard.title, formulas=reading.formulas)
-        if reading.fit is Fit.RIGHT:
-            result = replace(_passed(result), uncovered=("gradients", NOT_TRIED))
-        elif reading.fit is Fit.WRONG:
-            result = _failed_forward(result, reading)
-        else:
-            observed = (f"Beside the standard: {reading.cause}",) if reading.cause else ()
-            result = replace(
-                result,
-                variant=None,
-                title=None,
-                message=DEPARTS if reading.unit else UNREAD,
-                observed=observed,
-                marked=False,
-            )
-        return Finding(
-            result, place_of(home.code), _places(reading.loop.own & lesson.in_cell) | reading.loop.series[0].site.places
+        line = home.line if name == TOP_LEVEL else home.code.co_firstlineno
+        return Result(
+            self.target, name, None, "error", file=file, line=None if in_notebook else line, binding=self.binding
         )
+
+    def forward(self, reading: Reading, lesson: Lesson, is_belied: bool = False) -> Finding:
+        """A departure that is a known mistake was not meant, if the backward pass belies it."""
+        home, match = self._home(reading.loop.series[0].site), reading.match
+        result = self._blank(home)
+        held = replace(result, variant=FORWARD, title=match.standard.title, cell=match.standard.cell.name)
+        if match.fit is Fit.RIGHT:
+            result = replace(_passed(held), uncovered=("gradients", NOT_TRIED))
+        elif match.cause and (match.fit is Fit.WRONG or is_belied):
+            lines = (reading.line,) if reading.line else ()
+            result = replace(_failed(held, match.cause, match.rule), faulty_lines=lines)
+            result = result if lines else replace(result, formulas=reading.formulas)
+        else:
+            observed = (f"Beside the standard: {match.cause}",) if match.cause else ()
+            message = DEPARTS if reading.unit else UNREAD
+            result = replace(result, message=message, observed=observed, formulas=reading.formulas, marked=False)
+        covers = _places(reading.loop.own & lesson.in_cell) | reading.loop.series[0].site.places
+        return Finding(result, place_of(home.code), covers)
 
     def gradients(
         self, outcome: Outcome | Unjudgeable, lesson: Lesson, readings: Sequence[Reading], names: Mapping[Node, str]
     ) -> Finding:
-        carries = [loop.site for loop in lesson.loops if loop.products[-1] in lesson.claimed]
+        carries = [loop.site for loop in lesson.loops if loop.products[0] in lesson.claimed]
         products = [node.site for node in lesson.nodes if node.is_product and node in lesson.claimed]
-        home = self._home((carries or products[::-1] or [lesson.claims[0].result.site])[0])
-        reading = max(readings, key=lambda each: each.fit is Fit.RIGHT, default=None)
-        subject = reading.standard.title if reading and reading.fit is not Fit.DEPARTS else "its own forward pass"
-        result = replace(self._blank(home, BACKWARD, reading), title=f"gradients of {subject}")
+        home = self._home([*carries, *reversed(products), lesson.claims[0].result.site][0])
+        standard = next((each.standard for each in readings if each.fit is not Fit.DEPARTS), None)
+        title = f"gradients of {standard.title if standard else 'its own forward pass'}"
+        result = replace(
+            self._blank(home), variant=BACKWARD, title=title, cell=standard.cell.name if standard else None
+        )
         if isinstance(outcome, Unjudgeable):
             result = replace(result, message=f"Its gradients could not be judged. {outcome}", marked=False)
-        elif outcome.faulty:
-            found = blame(outcome, names)
-            wrong, right = (
-                tuple(dict.fromkeys(claim.title for claim in each)) for each in (outcome.faulty, outcome.right)
-            )
-            result = replace(_failed(result, found.cause), faulty_lines=found.lines, wrong=wrong, right=right)
         else:
-            cut = outcome.comparison.truncation
-            notes = (f"Truncated: {cut.cut.value.format(cut.steps)}.",) if cut else ()
-            right = tuple(dict.fromkeys(claim.title for claim in outcome.right))
-            result = replace(_passed(result), notes=notes, right=right, uncovered=("other sizes and extreme values",))
+            result = self._compared(result, outcome, lesson, names)
         return Finding(result, place_of(home.code), _places(lesson.claimed), is_of_gradients=True)
 
+    def _compared(self, result: Result, outcome: Outcome, lesson: Lesson, names: Mapping[Node, str]) -> Result:
+        titles = _titles(outcome.claims, lesson)
+        wrong, right = (tuple(dict.fromkeys(map(titles.__getitem__, each))) for each in (outcome.faulty, outcome.right))
+        if wrong:
+            found = blame(outcome, names)
+            return replace(_failed(result, found.cause), faulty_lines=found.lines, wrong=wrong, right=right)
+        cut = outcome.comparison.truncation
+        notes = (f"Truncated: {cut.cut.value.format(cut.steps)}.",) if cut else ()
+        return replace(_passed(result), notes=notes, right=right, uncovered=("other sizes and extreme values",))
+
     def findings(self, readings: Sequence[Reading], lesson: Lesson, gradients: Finding | None) -> Iterator[Finding]:
-        """A backward pass that is wrong only beside a forward pass that has slipped is not blamed for that."""
-        slipped = None
-        for reading in readings:
-            finding = self.forward(reading, lesson)
-            if gradients and gradients.result.verdict == "fail" and reading.cause:
-                slipped = finding = replace(
-                    finding,
-                    result=_failed_forward(
-                        replace(
-                            finding.result, variant=FORWARD, title=reading.standard.title, message=None, marked=True
-                        ),
-                        reading,
-                    ),
-                )
-            elif gradients and gradients.result.verdict != "error":
-                finding = replace(finding, result=replace(finding.result, uncovered=finding.result.uncovered[1:]))
-            yield finding
-        if gradients and slipped:
-            lines = " and ".join(f"line {each.line}" for each in gradients.result.faulty_lines)
-            seen = f"Its gradients are not those of this forward pass{f' either, from {lines} on' if lines else ''}."
-            yield replace(
-                slipped, result=replace(slipped.result, observed=(seen,)), covers=slipped.covers | gradients.covers
-            )
-        elif gradients:
+        """A backward pass that disagrees with a forward pass that has slipped may well be right, so it is not blamed."""
+        verdict = gradients.result.verdict if gradients else "error"
+        found = [self.forward(reading, lesson, is_belied=verdict == "fail") for reading in readings]
+        slipped = [each for each in found if each.result.verdict == "fail"]
+        if gradients and verdict == "fail" and slipped:
+            seen = "Its gradients do not agree with this forward pass. Mend this first, and check again."
+            yield replace(slipped[0].changed(observed=(seen,)), covers=slipped[0].covers | gradients.covers)
+            gradients = None
+        for finding in found:
+            yield finding if verdict == "error" else finding.changed(uncovered=finding.result.uncovered[1:])
+        if gradients:
             yield gradients
 
 
-def _passed(result: Result) -> Result:
-    return replace(result, verdict="pass", cases=1, rules=(RuleResult("formula", "pass", 1),))
-
-
-def _failed(result: Result, cause: str, rule: str = "formula") -> Result:
-    broken = RuleResult(rule, "fail", 1, counterexample=Counterexample(cause))
-    return replace(result, verdict="fail", cases=1, diagnosis=cause, rules=(broken,))
-
-
-def _failed_forward(result: Result, reading: Reading) -> Result:
-    lines = (reading.line,) if reading.line else ()
-    return replace(_failed(result, str(reading.cause), reading.rule), faulty_lines=lines, observed=())
+def _joined(forward: Finding, gradients: Finding) -> Finding:
+    """Of one function that does both."""
+    match forward.result.verdict, gradients.result.verdict:
+        case "pass", "pass":
+            return gradients.changed(title=f"{forward.result.title} and its gradients", uncovered=(NOT_TRIED,))
+        case "error", "pass":
+            seen = "Its gradients are right for the formula that it computes."
+            return forward.changed(observed=(*forward.result.observed, seen))
+        case "error", "fail":
+            return gradients.changed(formulas=forward.result.formulas)
+    return max(forward, gradients, key=lambda each: BADNESS[each.result.verdict])
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One for each function: its worst, and of two that are as bad the later."""
-    rank = {"fail": 2, "error": 1, "pass": 0}
-    chosen: dict[tuple[str, str | None], Finding] = {}
+    """One for each function: its worst."""
+    groups: dict[tuple[str | None, str | None], list[Finding]] = {}
     for finding in findings:
-        key = (finding.place[0].partition(", cell ")[0], finding.result.symbol)
-        other = chosen.get(key, finding)
-        worst = max(finding, other, key=lambda each: (rank[each.result.verdict], each.is_of_gradients))
-        result = worst.result
-        if result.verdict == "pass" and finding.is_of_gradients != other.is_of_gradients:
-            forward = (other if finding.is_of_gradients else finding).result
-            result = replace(result, title=f"{forward.title} and its gradients", uncovered=(NOT_TRIED,))
-        elif result.verdict == "error" and finding.is_of_gradients and finding.result.verdict == "pass":
-            result = replace(
-                result, observed=(*result.observed, "Its gradients are right for the formula that it computes.")
-            )
-        chosen[key] = replace(worst, result=result, covers=finding.covers | other.covers)
-    return list(chosen.values())
+        groups.setdefault((finding.result.file, finding.result.symbol), []).append(finding)
+    chosen = []
+    for group in groups.values():
+        worst = {
+            each.is_of_gradients: each for each in sorted(group[::-1], key=lambda each: BADNESS[each.result.verdict])
+        }
+        one = _joined(worst[False], worst[True]) if len(worst) == 2 else worst.popitem()[1]
+        chosen.append(replace(one, covers=frozenset().union(*(each.covers for each in group))))
+    return chosen

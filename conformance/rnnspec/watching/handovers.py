@@ -10,12 +10,11 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import Node, ancestors
-from rnnspec.recording.holders import Path, name_of
+from rnnspec.recording.holders import Path, name_of, names_in
 from rnnspec.watching.elements import Element, curve_of
-from rnnspec.watching.lessons import Claim, Lesson
+from rnnspec.watching.lessons import Claim
 from rnnspec.watching.losses import Loss, Origin
-from rnnspec.watching.naming import variable_of
-from rnnspec.watching.printing import plain_name
+from rnnspec.watching.naming import plain_variable_of
 from rnnspec.watching.replay import Replay
 
 MOST_PAIRINGS = 16
@@ -44,7 +43,7 @@ def _series(held: Mapping[Path, Node]) -> list[list[Node]]:
 def _logits(node: Node) -> Node:
     """What a softmax or a sigmoid was taken of, or else the node itself."""
     before = ancestors([node], lambda each: not each.is_product and each.is_computed and each.function is not np.tanh)
-    curve = curve_of(Element(node, 0), lambda each: False) if node.function else None
+    curve = curve_of(Element(node, 0)) if node.function else None
     if curve and curve.activation == "sigmoid":
         return curve.of.node if curve.of.node.shape == node.shape else node
     if node.function not in (np.divide, np.log):
@@ -78,9 +77,10 @@ def given_losses(upstreams: Sequence[Mapping[Path, Node]], outputs: Mapping[Path
     distinct = (chosen for chosen in product(*choices) if chosen and len({each[0] for each in chosen}) == len(chosen))
     for chosen in islice(distinct, MOST_PAIRINGS):
         pairs = [pair for rows in zip(chosen, wanted) for pair in zip(*rows)]
-        yield Loss(Origin.GIVEN, partial(_seeds, pairs, False))
+        given = tuple(upstream for _, upstream in pairs)
+        yield Loss(Origin.GIVEN, partial(_seeds, pairs, False), upstreams=given)
         if any(_logits(source) is not source for output, _ in pairs for source in output.sources[-1:]):
-            yield Loss(Origin.GIVEN, partial(_seeds, pairs, True))
+            yield Loss(Origin.GIVEN, partial(_seeds, pairs, True), upstreams=given)
 
 
 def _last_word(path: Path) -> str:
@@ -92,25 +92,29 @@ def _is_named_after(gradient: str, array: str) -> bool:
     return bool(array) and array.replace("_", "") in (stem.replace("_", "") for stem in stems)
 
 
-def given_claims(
-    lesson: Lesson, arrays: Mapping[Path, Node], results: Mapping[Path, Node], stored: Mapping[Path, Node]
-) -> list[Claim]:
+def _called(gradient: Node, path: Path) -> tuple[str | None, str]:
+    """The code's name for a gradient, and the last word of that."""
+    if not _last_word(path) or (isinstance(path[-1], int) and len(path) < 3):
+        variable = plain_variable_of(max(gradient.sources, key=lambda each: each.index))
+        return variable, variable or ""
+    is_only_a_key = len(path) == 1
+    return _last_word(path) if is_only_a_key else name_of(path), _last_word(path)
+
+
+def given_claims(arrays: Mapping[Path, Node], results: Mapping[Path, Node], stored: Mapping[Path, Node]) -> list[Claim]:
     """A gradient that is named after an array claims to be that one's. Any other may be that of any of its shape."""
-    claims = []
-    shown = {node: path for path, node in reversed([*results.items(), *stored.items()])}
-    owners = {node: path for path, node in reversed(arrays.items())}
-    for gradient, path in reversed(shown.items()):
-        is_returned = gradient in results.values()
-        is_keyed = bool(_last_word(path)) and not (is_returned and isinstance(path[-1], int))
-        called = (
-            name_of(path)
-            if is_keyed
-            else plain_name(variable_of(max(gradient.sources, key=lambda each: each.index)) or "")
-        )
-        word = _last_word(path) if is_keyed else called
-        alike = [node for node in owners if _squeezed(node) == _squeezed(gradient)]
-        named = [node for node in alike if _is_named_after(word, _last_word(owners[node]))]
-        is_a_gradient = is_returned or bool(named or GRADIENT_S_WORDS.search(name_of(path)))
-        for node in (named or alike) if is_a_gradient else ():
-            claims.append(Claim(name_of(owners[node]), node, gradient, False, called or None, is_guess=len(named) != 1))
+    claims, names = [], names_in(arrays)
+    words = {node: _last_word(path) for path, node in reversed(arrays.items())}
+    shown: dict[Node, Path] = {}
+    for path, gradient in [*results.items(), *stored.items()]:
+        shown.setdefault(gradient, path)
+    for gradient, path in shown.items():
+        called, word = _called(gradient, path)
+        alike = [node for node in names if _squeezed(node) == _squeezed(gradient)]
+        named = [node for node in alike if _is_named_after(word, words[node])]
+        holds_a_name = any(len(words[node]) > 1 and words[node] in word for node in alike)
+        is_a_gradient = gradient in results.values() or holds_a_name or GRADIENT_S_WORDS.search(name_of(path))
+        for node in named or (alike if is_a_gradient else []):
+            called = None if word == words[node] and len(path) == 1 else called
+            claims.append(Claim(names[node], node, gradient, False, called, is_guess=len(named) != 1))
     return claims

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import Node, ancestors, descendants, in_order
 from rnnspec.recording.loops import Series
 from rnnspec.recording.operations import Gather, Opaque
+from rnnspec.recording.recorder import Episode, Recorder
 from rnnspec.recording.tape import Tape
 
 
@@ -41,10 +42,6 @@ class Claim:
     is_guess: bool = False
     """Only its shape says which array it is the gradient of, so it makes a claim for each of that shape."""
 
-    @property
-    def title(self) -> str:
-        return self.called or f"the gradient of {self.name}" if not self.is_applied else self.name
-
 
 @dataclass(eq=False)
 class Lesson:
@@ -59,6 +56,12 @@ class Lesson:
     claims: Sequence[Claim] = field(default_factory=list)
     kept: set[Node] = field(default_factory=set)
     """Those of the weights that keep their own values in a replay."""
+
+    @classmethod
+    def of(cls, recorder: Recorder, episode: Episode, weights: Iterable[Node] = ()) -> Lesson:
+        loops = [series for series in recorder.loops.series.values() if series.is_recurrent and not series.is_forward]
+        matrices = [series.matrix for series in episode.cells]
+        return cls(recorder.tape, episode.end or len(recorder.tape.nodes), [*matrices, *weights], episode.cells, loops)
 
     @cached_property
     def drawn(self) -> set[Node]:
@@ -104,6 +107,22 @@ class Lesson:
     @cached_property
     def uses(self) -> Counter[Node]:
         return Counter(operand for node in self.nodes for operand in set(node.operands))
+
+    @cached_property
+    def length(self) -> int:
+        """The steps in the longest sequence that the gradients are of."""
+        return max((self.steps[node] for node in self.products if node in self.claimed or not self.claims), default=0)
+
+    @cached_property
+    def reach(self) -> int:
+        """The most steps that a gradient is carried back."""
+        carries = {each: at for at, loop in enumerate(self.loops) for each in loop.products}
+        nodes = [node for node in self.nodes if node in self.claimed or not self.claims]
+        return max(depths(nodes, carries).values(), default=0)
+
+    def gradient(self, claim: Claim) -> Offer:
+        """What the code took for the gradient, before any optimiser."""
+        return (self.offers(claim) or [Offer(claim.result)])[-1]
 
     def offers(self, claim: Claim) -> list[Offer]:
         """The values that a claim's result is made from alone, the latest first.

@@ -45,6 +45,8 @@ class Loss:
     start: Node | None = None
     """Where the code computes it, or where the backward pass begins."""
     within: Callable[[Node], bool] = lambda node: True
+    upstreams: tuple[Node, ...] = ()
+    """The gradients that were given."""
 
 
 def _by_site(nodes: Iterable[Node]) -> list[list[Node]]:

@@ -5,19 +5,19 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import permutations
 
-from rnnspec.watching.terms import Applied, Atom, Drive, Factors, Function, Offset, Recall, State, Sum
+from rnnspec.recording.graph import Node, in_order
+from rnnspec.watching.terms import Applied, Atom, Drive, Factors, Function, Offset, Recall, State, States, Sum
 
 Roles = Mapping[Atom, Atom]
 """For each of the standard's weights and states: the code's."""
 Term = tuple[Factors, float]
-INPUT = Drive("an embedding")
 
 
 def _is_bias(atom: Atom) -> bool:
     return isinstance(atom, Offset) and not atom.is_entry
 
 
-def _is_input(atom: Atom) -> bool:
+def is_input(atom: Atom) -> bool:
     return isinstance(atom, Drive) or (isinstance(atom, Offset) and atom.is_entry)
 
 
@@ -45,7 +45,7 @@ def _parts(total: Sum) -> tuple[list[Term], list[Factors]]:
         if any(map(_is_bias, factors)) or (not factors and is_a_sum_of_weights):
             biased.append(_others(factors, Offset) if factors else ())
             continue
-        if any(map(_is_input, factors)):
+        if any(map(is_input, factors)):
             if (rest := frozenset(_others(factors, (Drive, Offset)))) in driven:
                 continue
             driven.add(rest)
@@ -57,7 +57,7 @@ def kind(atom: Atom) -> Hashable:
     """What is left of it when weights lose their names."""
     if isinstance(atom, Applied):
         return atom.label if isinstance(atom, Function) else Recall, *map(form, atom.arguments)
-    return Drive if _is_input(atom) else type(atom)
+    return Drive if is_input(atom) else type(atom)
 
 
 def _term_form(factors: Factors, coefficient: float = 1.0) -> Hashable:
@@ -114,7 +114,7 @@ def _pair_sums(pairs: Sequence[tuple[Sum, Sum]], roles: Roles) -> Iterator[Roles
             yield from _pair_sums(pairs[1:], more)
 
 
-def _in_use(states: Mapping[State, Sum]) -> list[State]:
+def _in_use(states: States) -> list[State]:
     """The first, and those that it depends on."""
     used = list(states)[:1]
     for state in used:
@@ -122,7 +122,7 @@ def _in_use(states: Mapping[State, Sum]) -> list[State]:
     return used
 
 
-def roles(own: Mapping[State, Sum], standard: Mapping[State, Sum]) -> Roles | None:
+def roles(own: States, standard: States) -> Roles | None:
     """None if the two differ. Several of the standard's weights may be one of the code's."""
     (first, *others), wanted = own, _in_use(standard)
     for order in permutations(others) if len(own) == len(wanted) else ():
@@ -133,24 +133,30 @@ def roles(own: Mapping[State, Sum], standard: Mapping[State, Sum]) -> Roles | No
     return None
 
 
-def difference(own: Sum, standard: Sum) -> Sum | Function:
+def differing_node(own: States, standard: States) -> Node | None:
+    """The earliest place at which a state's formula differs, if there is one such place."""
+    pairs = list(zip(own.values(), standard.values()))
+    differing = [pair for pair in pairs if form(pair[0]) != form(pair[1])] or pairs
+    return next(iter(in_order(filter(None, (_difference(*pair) for pair in differing)))), None)
+
+
+def _difference(own: Sum, standard: Sum) -> Node | None:
     """The smallest part of the code's sum that holds all that differs."""
-    ours, theirs = (_parts(each)[0] for each in (own, standard))
-    extra = _unpaired(
-        [atom for factors, _ in ours for atom in factors], [atom for factors, _ in theirs for atom in factors]
-    )
-    missing = _unpaired(
-        [atom for factors, _ in theirs for atom in factors], [atom for factors, _ in ours for atom in factors]
-    )
-    if len(set(extra)) == 1 and len(set(map(kind, missing))) == 1 and len(ours) == len(theirs):
-        one, other = extra[0], missing[0]
-        if isinstance(one, Applied) and isinstance(other, Applied) and one.arguments:
-            if isinstance(one, Function) and one.label != other.label:
-                return one
-            inner = difference(one.arguments[0], other.arguments[0])
-            is_only_a_state = isinstance(inner, Sum) and all(isinstance(atom, State) for atom in inner.atoms())
-            return Sum({}, one.node) if is_only_a_state else inner
-    return own
+    ours, theirs = ([atom for factors, _ in _parts(each)[0] for atom in factors] for each in (own, standard))
+    extra, missing = _unpaired(ours, theirs), _unpaired(theirs, ours)
+    if len(set(map(kind, missing))) != 1 or not isinstance(other := missing[0], Applied):
+        return own.node
+    if any(kind(atom) in map(kind, other.arguments[0].atoms()) for atom in extra if isinstance(atom, Recall)):
+        # A gate's sum stands without its activation. If all the gates have one product, its line is not known.
+        recalls = [atom.node.site for atom in own.atoms() if isinstance(atom, Recall) and atom.node]
+        bare = next(atom.node for atom in extra if isinstance(atom, Recall))
+        return bare if bare and recalls.count(bare.site) == 1 else None
+    if len(set(map(kind, extra))) != 1 or not isinstance(one := extra[0], Applied) or not one.arguments:
+        return own.node
+    is_of_a_state = all(isinstance(atom, State) for atom in one.arguments[0].atoms())
+    if is_of_a_state or (isinstance(one, Function) and one.label != other.label):
+        return one.node
+    return _difference(one.arguments[0], other.arguments[0])
 
 
 def _unpaired(atoms: Sequence[Atom], others: Sequence[Atom]) -> list[Atom]:

@@ -8,63 +8,138 @@ from rnnspec.judging.results import SourceLine
 from rnnspec.recording.graph import Node
 from rnnspec.recording.sites import Spot
 
+LONGEST_NAME = 40
+
 
 @lru_cache(64)
-def _statements(text: str) -> list[ast.stmt]:
+def _parsed(text: str) -> list[ast.stmt]:
     try:
         return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt)]
     except SyntaxError:
         return []
 
 
+def _statements(file: str) -> list[ast.stmt]:
+    return sorted(_parsed("".join(linecache.getlines(file))), key=lambda each: (each.lineno, each.col_offset))
+
+
+def _holds(statement: ast.stmt, line: int) -> bool:
+    return statement.lineno <= line <= (statement.end_lineno or 0)
+
+
+@lru_cache(4096)
+def statement_at(spot: Spot) -> ast.stmt | None:
+    """The innermost."""
+    around = [each for each in _statements(spot.file) if _holds(each, spot.line)]
+    return next((each for each in reversed(around) if (each.lineno, each.col_offset) <= (spot.line, spot.column)), None)
+
+
 def loop_at(spot: Spot) -> ast.stmt | None:
     """The innermost one around it."""
-    loops = [
-        each for each in _statements("".join(linecache.getlines(spot.file))) if isinstance(each, ast.For | ast.While)
-    ]
-    around = [each for each in loops if each.lineno <= spot.line <= (each.end_lineno or 0)]
-    return max(around, key=lambda each: each.lineno, default=None)
-
-
-def statements_in(file: str) -> list[ast.stmt]:
-    """Those that hold no others."""
-    return [each for each in _statements("".join(linecache.getlines(file))) if not hasattr(each, "body")]
-
-
-def statement_at(spot: Spot) -> ast.stmt | None:
-    around = [each for each in statements_in(spot.file) if each.lineno <= spot.line <= (each.end_lineno or 0)]
-    begun = [each for each in around if (each.lineno, each.col_offset) <= (spot.line, spot.column)]
-    return max(begun, key=lambda each: (each.lineno, each.col_offset), default=None)
-
-
-def assigned(statement: ast.stmt | None) -> ast.expr | None:
-    match statement:
-        case ast.Assign(targets=[target, *_]) | ast.AugAssign(target=target) | ast.AnnAssign(target=target):
-            return target
-    return None
-
-
-def _covers(spot: Spot, value: ast.expr) -> bool:
-    return spot.span == (value.lineno, value.end_lineno, value.col_offset, value.end_col_offset)
-
-
-def variable_of(node: Node) -> str | None:
-    """What the value is assigned to, also by way of a `return`."""
-    for spot in node.site.spots:
-        statement = statement_at(spot)
-        target, value = assigned(statement), getattr(statement, "value", None)
-        pairs = (
-            zip(target.elts, value.elts)
-            if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple)
-            else [(target, value)]
-        )
-        for name, expression in pairs:
-            if name and expression and (isinstance(statement, ast.AugAssign) or _covers(spot, expression)):
-                return None if isinstance(name, ast.Tuple) else ast.unparse(name).removeprefix("self.")
-        if not (isinstance(statement, ast.Return) and value and _covers(spot, value)):
-            break
-    return None
+    loops = [each for each in _statements(spot.file) if isinstance(each, ast.For | ast.While)]
+    return next((each for each in reversed(loops) if _holds(each, spot.line)), None)
 
 
 def source_line(file: str, line: int) -> SourceLine:
     return SourceLine(file, line, linecache.getline(file, line).strip())
+
+
+def _is_at(spot: Spot, code: ast.AST | None) -> bool:
+    places = ("lineno", "end_lineno", "col_offset", "end_col_offset")
+    return spot.span == tuple(getattr(code, each, None) for each in places)
+
+
+def _assignments(statement: ast.stmt | None) -> list[tuple[ast.expr, ast.AST | None]]:
+    """Each target, with what it is given."""
+    match statement:
+        case ast.Assign(targets=[ast.Tuple(elts=targets), *_], value=value):
+            return list(zip(targets, value.elts if isinstance(value, ast.Tuple) else [None] * len(targets)))
+        case ast.Assign(targets=[target, *_], value=value) | ast.AnnAssign(target=target, value=value):
+            return [(target, value)]
+        case ast.AugAssign(target=target):
+            return [(target, statement)]
+    return []
+
+
+def _text(expression: ast.expr) -> str:
+    return ast.unparse(expression).removeprefix("self.")
+
+
+def _target_of(node: Node) -> ast.expr | None:
+    for spot in node.site.spots:
+        statement = statement_at(spot)
+        for target, value in _assignments(statement):
+            if _is_at(spot, value):
+                return target
+        if not (isinstance(statement, ast.Return) and _is_at(spot, statement.value)):
+            break
+    return None
+
+
+def _without_steps(expression: ast.expr) -> ast.expr:
+    """`hs[t]` is `hs`, and `cache["h"][t]` is `cache["h"]`."""
+    while isinstance(expression, ast.Subscript) and not isinstance(getattr(expression.slice, "value", None), str):
+        expression = expression.value
+    return expression
+
+
+def variable_of(node: Node) -> str | None:
+    """What the value is assigned to, also by way of a `return`."""
+    target = _target_of(node)
+    return _text(target) if target else None
+
+
+def plain_variable_of(node: Node) -> str | None:
+    """Without an index for the step."""
+    target = _target_of(node)
+    return _text(_without_steps(target)) if target else None
+
+
+def _operand(node: Node, at: int) -> ast.expr | None:
+    if not node.site.spots or node.is_gather or not (statement := statement_at(node.site.spots[0])):
+        return None
+    operands: list[ast.expr] = []
+    match next((each for each in ast.walk(statement) if _is_at(node.site.spots[0], each)), None):
+        case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right):
+            operands = [left, right]
+        case ast.Call(func=ast.Attribute(value=owner), args=arguments) if len(arguments) == len(node.operands) - 1:
+            operands = [owner, *arguments]
+        case ast.Call(args=arguments):
+            operands = arguments
+    return operands[at] if len(operands) == len(node.operands) else None
+
+
+def operand_text(node: Node, at: int) -> str | None:
+    """An operand as it is written, without a transpose."""
+    text = _text(operand).removesuffix(".T") if (operand := _operand(node, at)) else None
+    return text if text and len(text) <= LONGEST_NAME else None
+
+
+def _variable(node: Node, at: int) -> str | None:
+    operand = _operand(node, at)
+    while isinstance(operand, ast.Attribute) and operand.attr == "T":
+        operand = operand.value
+    return _text(operand) if isinstance(operand, ast.Name | ast.Attribute) else None
+
+
+def is_a_variable(node: Node, at: int) -> bool:
+    return _variable(node, at) is not None
+
+
+def is_a_running_total(node: Node) -> bool:
+    """Whether it adds to a variable that nothing else in its loop assigns to."""
+    return any(origin_of(node, at) is statement_at(node.site.spots[0]) for at in (0, 1)) or (
+        isinstance(statement_at(node.site.spots[0]), ast.AugAssign) and not is_a_variable(node, 0)
+    )
+
+
+def origin_of(node: Node, at: int) -> ast.stmt | None:
+    """The assignment that gave an operand's variable its value: the one before, or else the last in the loop."""
+    spot, name = node.site.spots[0], _variable(node, at)
+    own, loop = statement_at(spot), loop_at(spot)
+    giving = [each for each in _statements(spot.file) if any(_text(target) == name for target, _ in _assignments(each))]
+    if loop:
+        giving = [each for each in giving if _holds(loop, each.lineno)]
+    start = (own.lineno, own.col_offset) if own else (spot.line, 0)
+    before = [each for each in giving if (spot.code.co_firstlineno, 0) <= (each.lineno, each.col_offset) < start]
+    return next(iter((before or (giving if loop else []))[::-1]), None)

@@ -12,10 +12,11 @@ from rnnspec.loading.definitions import Place
 from rnnspec.loading.loader import Loaded, Loader
 from rnnspec.loading.setbacks import Setback
 from rnnspec.loading.statements import Statement
+from rnnspec.recording.holders import names_in
 from rnnspec.recording.recorder import MOST_NODES, Episode, Recorder, recording
 from rnnspec.recording.rewriting import rewritten
-from rnnspec.watching.comparison import Outcome, Unjudgeable, check
-from rnnspec.watching.findings import Finding, Reporter, names_in
+from rnnspec.watching.comparison import check
+from rnnspec.watching.findings import Finding, Reporter
 from rnnspec.watching.forward import read_cells
 from rnnspec.watching.lessons import Lesson
 from rnnspec.watching.updates import applied_claims
@@ -90,23 +91,11 @@ def _record(path: Path, loader: Loader, owed: Collection[Place], seconds: float)
 
 
 def _judge(episode: Episode, recorder: Recorder, reporter: Reporter, seed: int) -> Iterator[Finding]:
-    carries = [series for series in recorder.loops.series.values() if series.is_recurrent and not series.is_forward]
-    lesson = Lesson(recorder.tape, episode.end, [series.matrix for series in episode.cells], episode.cells, carries)
-    claims = [] if episode.by_autograd else applied_claims(lesson, episode.before, episode.after)
-    updated = {claim.result for claim in claims}
-    # A product of one input with weights that change looks recurrent too.
-    cells = [series for series in episode.cells if series.vector(series.products[-1]).original not in updated]
-    lesson = replace(lesson, weights=[*lesson.weights, *(claim.of for claim in claims)], cells=cells, claims=claims)
-    names = names_in(episode.before) | {claim.of: claim.name for claim in claims}
+    claims = [] if episode.by_autograd else applied_claims(Lesson.of(recorder, episode), episode.before, episode.after)
+    lesson = replace(Lesson.of(recorder, episode, (claim.of for claim in claims)), claims=claims)
+    names = names_in(episode.before)
     readings = read_cells(lesson, names, {claim.of: claim.name for claim in claims if lesson.uses[claim.of] < 2})
-    gradients = None
-    if claims:
-        outcome: Outcome | Unjudgeable
-        try:
-            outcome = check(lesson, seed)
-        except Unjudgeable as reason:
-            outcome = reason
-        gradients = reporter.gradients(outcome, lesson, readings, names)
+    gradients = reporter.gradients(check(lesson, seed), lesson, readings, names) if claims else None
     return reporter.findings(readings, lesson, gradients)
 
 

@@ -5,7 +5,7 @@ A program's own weights are often so small that a wrong slope is right to eight 
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -64,23 +64,29 @@ class Replay:
             return np.broadcast_to(operands[node.operands.index(kept)], node.shape)
         return node.operation.apply(operands)
 
-    def run(
-        self, roots: Iterable[Node], keep: Collection[Node] = (), see: Callable[[Node, Array], None] | None = None
-    ) -> None:
-        """Afterwards `values` has the roots and those in `keep`. `see` is shown each value that had to be computed."""
-        values, roots = self.values, set(roots)
-        order = in_order(self._needed(roots))
+    def run(self, roots: Iterable[Node], keep: Collection[Node] = ()) -> None:
+        """Afterwards `values` has the roots, and those on the way that are in `keep`."""
+        roots = set(roots)
+        for _ in self._computed(roots, lambda node: node in roots or node in keep):
+            pass
+
+    def survey(self, nodes: set[Node], see: Callable[[Node, Array], None]) -> None:
+        """Shows each value that has to be computed for these, in order."""
+        for node, value in self._computed(nodes, lambda node: False):
+            see(node, value)
+
+    def _computed(self, roots: set[Node], is_wanted: Callable[[Node], bool]) -> Iterator[tuple[Node, Array]]:
+        values, order = self.values, in_order(self._needed(roots))
         uses_left = Counter(operand for node in order for operand in node.operands)
-        passing = {node for node in order if node.size > ALWAYS_KEPT and node not in keep and node not in roots}
+        passing = {node for node in order if node.size > ALWAYS_KEPT and not is_wanted(node)}
         for node in order:
             operands = [] if isinstance(node.operation, Given) else [values[each] for each in node.operands]
             values[node] = self.compute(node, operands)
-            if see:
-                see(node, values[node])
-            for operand in node.operands:
-                uses_left[operand] -= 1
-                if not uses_left[operand] and operand in passing:
-                    values.pop(operand, None)
+            yield node, values[node]
+            uses_left.subtract(node.operands)
+            for done in passing.intersection((node, *node.operands)):
+                if not uses_left[done]:
+                    values.pop(done, None)
 
     def _needed(self, roots: set[Node]) -> set[Node]:
         needed = {root for root in roots if root not in self.values}

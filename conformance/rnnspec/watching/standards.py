@@ -16,7 +16,7 @@ from rnnspec.standard.cells import Cell, Slot
 from rnnspec.standard.options import Options
 from rnnspec.standard.variants import Variant
 from rnnspec.watching import terms
-from rnnspec.watching.terms import Drive, Offset, Recall, State, Sum, alone, number
+from rnnspec.watching.terms import Drive, Offset, Recall, State, States, Sum, alone, number
 
 CONVENTIONS = {"reset": ("after", "before"), "update": ("keeps-old", "takes-new")}
 ACTIVATIONS = {functions.TANH: "tanh", functions.SIGMOID: "sigmoid", functions.RELU: "relu", functions.EXP: "exp"}
@@ -27,38 +27,53 @@ class Unreadable(Exception):
     """The formula has an operation that is not one unit's own."""
 
 
-def _unit(expression: Expression, cell: Cell, block: tuple[int, ...] = ()) -> Sum:
-    """`block` says which part of a split the unit is in."""
-    operation, operands = expression.operation, expression.operands
-    if operation is basic.NUMBER:
-        return number(expression.constants[0])
-    if operation is basic.ARRAY:
-        name = expression.constants[0]
-        is_state = any(each.name == name for each in cell.states)
-        return alone(State(name, name) if is_state else Offset((name, block), name, is_entry=name == cell.input.name))
-    if operation is functions.BLOCK:
-        return _unit(operands[0], cell, (*block, expression.constants[0]))
-    if operation is basic.PRODUCT:
-        return _product(*operands, cell, block)
-    if operation is basic.NEGATE:
-        return number(-1) * _unit(operands[0], cell, block)
-    if operation in ARITHMETIC:
-        return ARITHMETIC[operation](*(_unit(each, cell, block) for each in operands))
-    if operation in ACTIVATIONS:
-        return terms.function(ACTIVATIONS[operation], _unit(operands[0], cell, block))
-    if operation is functions.SOFTPLUS:
-        return terms.function("softplus", _unit(operands[0], cell, block))
-    raise Unreadable
+@dataclass(frozen=True)
+class _Reader:
+    cell: Cell
+    formula: Formula
 
+    def states(self) -> States:
+        pairs = zip(self.cell.states, self.formula.results)
+        return {self._state(old.name): self._sum(new) for old, new in pairs}
 
-def _product(vector: Expression, matrix: Expression, cell: Cell, block: tuple[int, ...]) -> Sum:
-    name = Formula((matrix,)).order[0].constants[0]
-    total = number(0)
-    for at, part in enumerate(vector.operands if vector.operation is functions.JOIN else [vector]):
-        inner, label = _unit(part, cell), (name, block, at)
-        recalls = any(isinstance(atom, State) for atom in inner.atoms())
-        total += alone(Recall(label, name, arguments=(inner,)) if recalls else Drive(label, name))
-    return total
+    def _state(self, name: str) -> State:
+        outputs = {old.name: new.name for old, new in zip(self.cell.states, self.cell.outputs)}
+        return State(name, outputs[name])
+
+    def _name(self, array: str, block: tuple[int, ...]) -> str:
+        return f"{array}[{self.cell.gates[block[0]]}]" if block and block[0] < len(self.cell.gates) else array
+
+    def _sum(self, expression: Expression, block: tuple[int, ...] = ()) -> Sum:
+        """`block` says which part of a split the unit is in."""
+        operation, operands = expression.operation, expression.operands
+        if operation is basic.NUMBER:
+            return number(expression.constants[0])
+        if operation is basic.ARRAY:
+            name = expression.constants[0]
+            if any(each.name == name for each in self.cell.states):
+                return alone(self._state(name))
+            return alone(Offset((name, block), self._name(name, block), is_entry=name == self.cell.input.name))
+        if operation is functions.BLOCK:
+            return self._sum(operands[0], (*block, expression.constants[0]))
+        if operation is basic.PRODUCT:
+            return self._product(operands[0], operands[1], block)
+        if operation is basic.NEGATE:
+            return number(-1) * self._sum(operands[0], block)
+        if operation in ARITHMETIC:
+            return ARITHMETIC[operation](*(self._sum(each, block) for each in operands))
+        if operation in ACTIVATIONS:
+            name = self.formula.name_of(expression) or ""
+            return terms.function(ACTIVATIONS[operation], self._sum(operands[0], block), name=name)
+        raise Unreadable
+
+    def _product(self, vector: Expression, matrix: Expression, block: tuple[int, ...]) -> Sum:
+        array = Formula((matrix,)).order[0].constants[0]
+        total = number(0)
+        for at, part in enumerate(vector.operands if vector.operation is functions.JOIN else [vector]):
+            inner, label, name = self._sum(part), (array, block, at), self._name(array, block)
+            recalls = any(isinstance(atom, State) for atom in inner.atoms())
+            total += alone(Recall(label, name, arguments=(inner,)) if recalls else Drive(label, name))
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +83,8 @@ class Standard:
     miss: NearMiss | None = None
 
     @cached_property
-    def formula(self) -> Formula:
-        return self.cell.formula(self.options)
-
-    @cached_property
-    def states(self) -> dict[State, Sum]:
-        pairs = zip(self.cell.states, self.formula.results)
-        return {State(old.name, old.name): _unit(new, self.cell) for old, new in pairs}
+    def states(self) -> States:
+        return _Reader(self.cell, self.cell.formula(self.options)).states()
 
     @property
     def activation(self) -> str:
@@ -97,12 +107,6 @@ class Standard:
                 near = Standard(miss.edit(variant).cell, self.options, miss)
                 found += [near] if near.states != self.states else []
         return found
-
-    def lines(self) -> list[str]:
-        """As its page writes it."""
-        formula = self.formula
-        named = [each for each in formula.order if each in formula.names and each.operands]
-        return [f"{formula.names[each]} = {formula.definition(each)}" for each in named]
 
 
 def _choices(cell: Cell) -> Iterator[Options]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -88,16 +88,20 @@ class Sum:
     def at(self, node: Node) -> Sum:
         return Sum(self.terms, node)
 
-    @property
-    def constant(self) -> float | None:
-        return None if any(self.terms) else self.terms.get((), 0.0)
-
     def atoms(self) -> Iterator[Atom]:
         """At any depth, each after those that it is made from."""
         for atom in dict.fromkeys(atom for factors in self.terms for atom in factors):
             for argument in atom.arguments if isinstance(atom, Applied) else ():
                 yield from argument.atoms()
             yield atom
+
+
+States = Mapping[State, Sum]
+"""A unit's new states, by the atom that stands for each one's old value. The first is the one that is recalled."""
+
+
+def atoms_in(states: States) -> list[Atom]:
+    return list(dict.fromkeys(atom for total in states.values() for atom in total.atoms()))
 
 
 def _collected(terms: Iterable[tuple[Factors, float]]) -> Sum:
@@ -119,8 +123,8 @@ def alone(atom: Atom) -> Sum:
     return Sum({(atom,): 1.0})
 
 
-def function(name: str, *arguments: Sum, node: Node | None = None) -> Sum:
+def function(kind: str, *arguments: Sum, name: str = "", node: Node | None = None) -> Sum:
     """tanh and the sigmoid of a negated sum are written with the sum itself, so that each has one form."""
-    if name in ("tanh", "sigmoid") and arguments[0].terms and max(arguments[0].terms.values()) < 0:
-        return number(name == "sigmoid") - function(name, number(-1) * arguments[0], node=node)
-    return alone(Function(name, name, node, arguments=arguments))
+    if kind in ("tanh", "sigmoid") and arguments[0].terms and max(arguments[0].terms.values()) < 0:
+        return number(kind == "sigmoid") - function(kind, number(-1) * arguments[0], name=name, node=node)
+    return alone(Function(kind, name, node, arguments=arguments))

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rnnspec.recording.graph import Node, ancestors, descendants
+from rnnspec.recording.graph import Node, descendants, in_order
 from rnnspec.recording.loops import Series
 from rnnspec.recording.operations import Opaque, Reduction
 from rnnspec.recording.sites import Site
 from rnnspec.watching import terms
 from rnnspec.watching.elements import Element, curve_of
-from rnnspec.watching.naming import variable_of
+from rnnspec.watching.naming import plain_variable_of
 from rnnspec.watching.replay import Replay
-from rnnspec.watching.terms import Drive, Offset, Recall, State, Sum, alone, number
+from rnnspec.watching.terms import Atom, Drive, Function, Offset, Recall, State, States, Sum, alone, atoms_in, number
 
 STEPS_READ = 8
 """Products of a series that are looked at, from the one that showed it to be recurrent."""
@@ -49,18 +49,15 @@ def loops_among(cells: Sequence[Series], nodes: Sequence[Node]) -> list[Loop]:
 
 @dataclass
 class Unit:
-    """Its new states, by the atom that stands for each one's old value. The first is multiplied by a matrix."""
-
-    states: dict[State, Sum]
+    states: States
     product: Node
     """The step's first."""
     blocks: int
     """How many rows of weights this step multiplies the state by, for each unit."""
     is_mixed: bool
     """A state's old value is taken from more than one unit or step."""
-
-    def atoms(self) -> list[terms.Atom]:
-        return list(dict.fromkeys(atom for total in self.states.values() for atom in total.atoms()))
+    repeated: Node | None
+    """An activation that gives what an earlier one gave."""
 
 
 @dataclass
@@ -80,11 +77,11 @@ class _Reader:
         return each.node in self.loop.own and each.node.index < self.product.index
 
     def _name(self, node: Node) -> str:
-        return self.names.get(node) or self.names.get(node.original) or variable_of(node) or "w"
+        return self.names.get(node) or self.names.get(node.original) or plain_variable_of(node) or "w"
 
     def _state(self, old: Element) -> State:
         self.is_mixed |= self.old.setdefault(old.node.site, old) != old
-        return State(old.node.site, variable_of(old.node) or "h", old.node)
+        return State(old.node.site, plain_variable_of(old.node) or "h", old.node)
 
     def _successor(self, old: Element) -> Element | None:
         tape = self.replay.lesson.tape
@@ -107,20 +104,37 @@ class _Reader:
             if not (new := self._successor(waiting[0])):
                 return None
             states[self._state(waiting[0])] = self.sum(new)
-        last = max(total.node.index for total in states.values() if total.node)
-        hidden = self.vector[0].node
-        step = (
-            self.replay.lesson.tape.nodes[self.product.index - 20 : last + 1]
-            if self.product.index > 20
-            else self.replay.lesson.tape.nodes[: last + 1]
+        return Unit(states, self.product, self._blocks(states), self.is_mixed, self._repeated())
+
+    def _blocks(self, states: States) -> int:
+        old, last = self.vector[0].node, max(total.node.index for total in states.values() if total.node)
+        step = self.replay.lesson.tape.nodes[old.index : last + 1]
+        products = [node for node in step if node.is_product and node in self.loop.own and self._is_of_cell(node)]
+        return sum(node.size // old.size for node in products if not node.size % old.size)
+
+    def _is_of_cell(self, product: Node) -> bool:
+        """And not a readout, or a product of the next layer or the next example."""
+        own = {each.node for each in self.read if each.node.is_product}
+        read = {source for node in own for each in node.operands for source in each.sources if source in self.loop.own}
+        takes_the_same = any(not read.isdisjoint(each.sources) for each in product.operands)
+        return product in own or (takes_the_same and self._fits_a_gate(product, own))
+
+    def _fits_a_gate(self, product: Node, gates: set[Node]) -> bool:
+        """It has a gate's shapes, and an activation follows it."""
+        tape = self.replay.lesson.tape
+        after = descendants([product], tape.nodes[product.index : product.index + 12])
+        curves = (curve_of(Element(node, 0)) for node in after if node.function)
+        is_gated = any(curve and curve.activation for curve in curves)
+        return is_gated and any(
+            [each.shape for each in product.operands] == [each.shape for each in gate.operands] for gate in gates
         )
-        recalling = [node for node in step if node.is_product and node in self.loop.own and node.index > hidden.index]
-        return Unit(
-            states,
-            self.product,
-            sum(node.size // hidden.size for node in recalling if not node.size % hidden.size),
-            self.is_mixed,
-        )
+
+    def _repeated(self) -> Node | None:
+        made: dict[Atom, set[Node]] = {}
+        for total in self.read.values():
+            for atom in (atom for factors in total.terms for atom in factors if isinstance(atom, Function)):
+                made.setdefault(atom, set()).update(filter(None, [atom.node]))
+        return next((in_order(nodes)[-1] for nodes in made.values() if len({each.site for each in nodes}) > 1), None)
 
     def sum(self, each: Element) -> Sum:
         if each not in self.read:
@@ -134,18 +148,25 @@ class _Reader:
         if self._is_old(each):
             return alone(self._state(each))
         if not node.is_computed or (node not in self.loop.own and node in self.replay.lesson.drawn):
-            return alone(Offset(each, self._name(node), node, is_entry=node.size > max(node.shape, default=1)))
+            return self._given(each)
         if node.is_product:
             return self._product(each)
         if node not in self.loop.own and node.function not in ARITHMETIC:
             return alone(Offset(each, self._name(node), node, is_entry=True))
         if node.function:
             return self._of_each(each)
-        inner = Element(node.operands[0].sources[0], min(each.position, node.operands[0].sources[0].size - 1))
         if isinstance(node.operation, Reduction):
             return terms.function(f"{node.operation.function.__name__}_over_units", node=node)
         assert isinstance(node.operation, Opaque)
-        return terms.function(node.operation.name, self.sum(inner), node=node)
+        return terms.function(node.operation.name, node=node)
+
+    def _given(self, each: Element) -> Sum:
+        """An element of a matrix is an entry of a table, and what is worked out during the loop comes from the input."""
+        node, lesson = each.node, self.replay.lesson
+        if node not in lesson.active and (self.replay.value(node) == 1).all():
+            return number(1)
+        is_new = node.index > self.loop.series[0].products[0].index and node.function in (np.multiply, np.divide)
+        return alone(Offset(each, self._name(node), node, is_entry=is_new or node.size > max(node.shape, default=1)))
 
     def _of_each(self, each: Element) -> Sum:
         node = each.node
@@ -219,7 +240,8 @@ def units_of(loop: Loop, series: Series, replay: Replay, names: Mapping[Node, st
         first = _first_of_step(product, vector, loop)
         for unit in dict.fromkeys([0, len(vector) // 2, len(vector) - 1]) if vector else ():
             if found := _Reader(loop, replay, names, first, vector, unit).whole():
-                yield found
+                # A padded step only keeps its state.
+                yield from [found] if any(isinstance(atom, Recall) for atom in atoms_in(found.states)) else []
 
 
 def _first_of_step(product: Node, vector: list[Element], loop: Loop) -> Node:

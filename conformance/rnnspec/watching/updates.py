@@ -1,29 +1,54 @@
 """Finds the weights that a training step has updated, from what variables held before and after it."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnnspec.recording.graph import Node, ancestors
-from rnnspec.recording.holders import Path, name_of
+from rnnspec.recording.graph import Node, ancestors, descendants, in_order
+from rnnspec.recording.holders import Path, names_in
 from rnnspec.recording.loops import clipped_by
 from rnnspec.watching.lessons import Claim, Lesson
 
-ADDING = (np.add, np.subtract, np.positive)
+SUMS = (np.add, np.subtract)
 
 
 def _keeps(node: Node) -> Sequence[Node]:
     """The operands that a node only adds to, scales or moves, as an update does to a weight."""
-    if node.is_gather or node.function in ADDING:
-        return node.operands
-    if node.function is np.multiply and any(each.number is not None for each in node.operands):
+    is_scaling = node.function is np.multiply and any(each.number is not None for each in node.operands)
+    if node.is_gather or node.function in (*SUMS, np.positive) or is_scaling:
         return node.operands
     return [kept] if (kept := clipped_by(node)) else []
 
 
-def _update(old: Node, new: Node) -> set[Node]:
-    """The nodes by which `new` is `old` plus something. Empty if it is not."""
+@dataclass(frozen=True, eq=False)
+class _Change:
+    """A variable's new array is its old one plus something."""
+
+    old: Node
+    new: Node
+    chain: set[Node]
+    """The nodes that lead from the one to the other."""
+
+    @property
+    def written(self) -> set[Node]:
+        return set(self.new.sources) - set(self.old.sources)
+
+    @property
+    def form(self) -> tuple[object, ...]:
+        """The function that makes it, and the last two operations."""
+        last = in_order(self.written)[-1]
+        return last.site.spots[0].code if last.site.spots else None, last.function, last.operands[-1].function
+
+    def is_used(self, lesson: Lesson) -> bool:
+        """By more than its own update, unlike a sum of gradients or an optimiser's memory."""
+        own_uses = Counter(operand for node in self.chain for operand in set(node.operands))
+        views = [node for node in self.chain if set(node.sources) <= set(self.old.sources)]
+        return any(lesson.uses[node] > own_uses[node] for node in views)
+
+
+def _chain(old: Node, new: Node) -> set[Node]:
     reached, waiting = {new}, [new]
     first = min(source.index for source in old.sources)
     while waiting:
@@ -31,77 +56,35 @@ def _update(old: Node, new: Node) -> set[Node]:
             if operand not in reached and operand.index >= first:
                 reached.add(operand)
                 waiting.append(operand)
-    chain = reached.intersection(old.sources)
-    for node in sorted(reached, key=lambda each: each.index):
-        if chain.intersection(_keeps(node)):
-            chain.add(node)
-    return chain if any(node.function in (np.add, np.subtract) for node in chain - {*old.sources}) else set()
+    return descendants(reached.intersection(old.sources), in_order(reached))
 
 
-def _function_of(node: Node) -> object:
-    spots = max(node.sources, key=lambda each: each.index).site.spots
-    return spots[0].code if spots else None
+def _changes(before: Mapping[Path, Node], after: Mapping[Path, Node]) -> Iterator[_Change]:
+    pairs = {(before[path], after[path]): None for path in before if path in after}
+    for old, new in pairs:
+        if old is not new and old.shape and old.shape == new.shape:
+            chain = _chain(old, new)
+            if any(node.function in SUMS for node in chain - set(old.sources)):
+                yield _Change(old, new, chain)
 
 
 def applied_claims(
-    lesson: Lesson, before: Mapping[Path, Node], after: Mapping[Path, Node], backward: Collection[Node] | None = None
+    lesson: Lesson, before: Mapping[Path, Node], after: Mapping[Path, Node], start: int = 0
 ) -> list[Claim]:
-    """One for each weight that was updated. `lesson` knows only the cells' own matrices so far."""
-    changed: dict[frozenset[Node] | Node, tuple[Claim, set[Node]]] = {}
-    for path in sorted(before.keys() & after.keys(), key=lambda path: (len(name_of(path)) + 9 * len(path), str(path))):
-        old, new = before[path], after[path]
-        is_candidate = (
-            old is not new
-            and old.shape == new.shape
-            and old.shape
-            and old not in lesson.live
-            and (backward is None or any(each in backward for each in new.sources))
-        )
-        if is_candidate and old not in changed and (chain := _update(old, new)):
-            changed[old] = Claim(name_of(path), old, new, is_applied=True), chain
-    live = lesson.live
-    lesson = replace(lesson, weights=[*lesson.weights, *(claim.of for claim, _ in changed.values())])
-    forward = ancestors(lesson.products, lesson.active.__contains__)
-    on_the_way = ancestors(
-        operand for claim, _ in changed.values() for each in claim.result.sources for operand in each.operands
-    )
+    """One for each weight that was updated by the nodes from `start` on. `lesson` need know only the cells' matrices."""
+    forward = ancestors(lesson.products)
+    changes = [each for each in _changes(before, after) if each.old not in lesson.live and each.new.index >= start]
+    changes = [each for each in changes if each.written and forward.isdisjoint(each.written)]
+    whole = replace(lesson, weights=[*lesson.weights, *(each.old for each in changes)])
+    weights = [each for each in changes if each.new in lesson.live and each.is_used(whole)]
 
-    def is_used(claim: Claim, chain: set[Node]) -> bool:
-        """By more than its own update, unlike a sum of gradients or an optimiser's memory."""
-        kept = [node for node in chain if node not in lesson.live and node is not claim.result]
-        return any(
-            lesson.uses[node] > sum(node in each.operands for each in chain)
-            for node in kept
-            if node.index <= claim.of.index or node.is_gather
-        )
-
-    def is_last(claim: Claim) -> bool:
-        return on_the_way.isdisjoint(claim.result.sources)
-
-    candidates = [
-        (claim, chain)
-        for claim, chain in changed.values()
-        if forward.isdisjoint(set(claim.result.sources) - set(claim.of.sources))
-    ]
-    weights = [claim for claim, chain in candidates if claim.result in live and is_used(claim, chain)]
     # A weight that the forward pass forgets, or whose gradient stays zero, is updated beside the others all the same.
-    updating = {_function_of(claim.result) for claim in weights}
-    beside = [
-        claim
-        for claim, chain in candidates
-        if claim not in weights
-        and _function_of(claim.result) in updating
-        and is_last(claim)
-        and _is_like(claim, weights)
+    on_the_way = ancestors(operand for each in changes for node in each.written for operand in node.operands)
+    forms = {each.form for each in weights}
+    alike = [
+        each for each in changes if each.old.size > 1 and each.form in forms and on_the_way.isdisjoint(each.written)
     ]
-    return sorted(weights + beside, key=lambda claim: claim.of.index)
 
-
-def _is_like(claim: Claim, weights: Sequence[Claim]) -> bool:
-    """Whether it is updated by the same operations as one of the weights."""
-
-    def form(each: Claim) -> tuple[object, ...]:
-        last = max(each.result.sources, key=lambda node: node.index)
-        return last.function, *(operand.function for operand in last.operands[1:])
-
-    return claim.of.size > 1 and form(claim) in map(form, weights)
+    names = names_in(before)
+    latest = {each.old: each.new for each in sorted([*weights, *alike], key=lambda each: each.new.index)}
+    return [Claim(names[old], old, latest[old], is_applied=True) for old in in_order(latest)]

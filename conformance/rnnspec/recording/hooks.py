@@ -213,8 +213,8 @@ class Recording(Hooks):
         """Whether it is a library's, and may make arrays out of others. torch is recorded from within."""
         if isinstance(function, np.ufunc | np.vectorize) or function in (float, abs, pow, round):
             return True
-        if isinstance(function, BuiltinFunctionType) and not isinstance(function.__self__, np.ufunc):
-            return function.__module__ in ("math", "numpy")
+        if isinstance(function, BuiltinFunctionType):
+            return isinstance(function.__self__, np.ufunc) or function.__module__ in ("math", "numpy")
         if (inner := function_in(function)) and is_users(inner.__code__.co_filename):
             return False
         package = str(getattr(function, "__module__", "numpy")).partition(".")[0]

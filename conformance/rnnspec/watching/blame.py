@@ -103,7 +103,7 @@ class _Inquiry:
             return Blame(f"This part of the gradient {how}.", (self.pointer.at(odd),))
         steps = [evidence.step(term) for term in terms]
         at = int(steps[1] > steps[0])
-        if min(steps) and steps[0] != steps[1] and not naming.is_a_running_total(total):
+        if min(steps) and steps[0] != steps[1] and naming.is_carried(total, at):
             name = naming.operand_text(total, at) or "One term"
             return Blame(
                 f"{name} is the gradient of a later step's value, not of this one's.",

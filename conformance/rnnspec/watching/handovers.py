@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice, product
 
@@ -30,14 +30,22 @@ def _squeezed(node: Node) -> tuple[int, ...]:
 
 
 def _series(held: Mapping[Path, Node]) -> list[list[Node]]:
-    """Each array alone, and then each list of arrays. The nearest to the surface come first."""
+    """Each array alone, the nearest to the surface first, and then each list of arrays and each stack of steps."""
     lists: dict[Path, list[Node]] = defaultdict(list)
-    for path, node in held.items():
-        if path and isinstance(path[-1], int) and path[-1] >= 0:
-            lists[path[:-1]].append(node)
-    rows = [nodes for nodes in lists.values() if len(nodes) > 2 and len(set(map(_squeezed, nodes))) == 1]
+    for path, node in sorted(held.items(), key=lambda item: item[0][-1] if _is_an_item(item[0]) else 0):
+        lists[path[:-1]] += [node] if _is_an_item(path) else []
+    rows = [nodes for nodes in lists.values() if _is_a_row(nodes)]
     in_a_row = {node for nodes in rows for node in nodes[:-1]}
-    return [[node] for node in dict.fromkeys(held.values()) if node not in in_a_row] + rows
+    stacks = [list(node.sources) for node in held.values() if _is_a_row(node.sources)]
+    return [[node] for node in dict.fromkeys(held.values()) if node not in in_a_row] + rows + stacks
+
+
+def _is_an_item(path: Path) -> bool:
+    return bool(path) and isinstance(path[-1], int) and path[-1] >= 0
+
+
+def _is_a_row(nodes: Sequence[Node]) -> bool:
+    return len(nodes) > 2 and len(set(map(_squeezed, nodes))) == 1
 
 
 def _logits(node: Node) -> Node:
@@ -68,18 +76,31 @@ def _seeds(pairs: Pairs, at_logits: bool, replay: Replay) -> dict[Node, Array]:
     return seeds
 
 
-def given_losses(upstreams: Sequence[Mapping[Path, Node]], outputs: Mapping[Path, Node]) -> Iterator[Loss]:
+def _pairings(upstream: list[Node], used: Collection[Node], outputs: list[list[Node]]) -> Iterator[Pairs]:
+    """A list may have been made one too long, after the states that begin with the initial one."""
+    rows = [upstream]
+    if len(upstream) > 2:
+        rows += [rest for end, rest in ((upstream[-1], upstream[:-1]), (upstream[0], upstream[1:])) if end not in used]
+    for row, output in product(rows, outputs):
+        if list(map(_squeezed, output)) == list(map(_squeezed, row)):
+            yield list(zip(output, row))
+
+
+def given_losses(
+    upstreams: Sequence[Mapping[Path, Node]], used: Collection[Node], outputs: Mapping[Path, Node]
+) -> Iterator[Loss]:
     """Each way to take a backward call's invented arguments for the gradients of the forward call's outputs."""
-    wanted = [row for held in upstreams for row in ([list(held.values())] if len(held) > 2 else _series(held))]
-    offered = _series(outputs)
-    choices = [[each for each in offered if list(map(_squeezed, each)) == list(map(_squeezed, row))] for row in wanted]
-    wanted, choices = [row for row, each in zip(wanted, choices) if each], list(filter(None, choices))
-    distinct = (chosen for chosen in product(*choices) if chosen and len({each[0] for each in chosen}) == len(chosen))
+    rows = [row for held in upstreams for row in ([list(held.values())] if len(held) > 2 else _series(held))]
+    rows = [row for row in rows if any(source in used for node in row for source in node.sources)]
+    choices = filter(None, (list(_pairings(row, used, _series(outputs))) for row in rows))
+    distinct = (
+        chosen for chosen in product(*choices) if chosen and len({each[0][0] for each in chosen}) == len(chosen)
+    )
     for chosen in islice(distinct, MOST_PAIRINGS):
-        pairs = [pair for rows in zip(chosen, wanted) for pair in zip(*rows)]
+        pairs = [pair for each in chosen for pair in each]
         given = tuple(upstream for _, upstream in pairs)
         yield Loss(Origin.GIVEN, partial(_seeds, pairs, False), upstreams=given)
-        if any(_logits(source) is not source for output, _ in pairs for source in output.sources[-1:]):
+        if any(_logits(output.sources[-1]) is not output.sources[-1] for output, _ in pairs):
             yield Loss(Origin.GIVEN, partial(_seeds, pairs, True), upstreams=given)
 
 

@@ -126,11 +126,10 @@ def is_a_variable(node: Node, at: int) -> bool:
     return _variable(node, at) is not None
 
 
-def is_a_running_total(node: Node) -> bool:
-    """Whether it adds to a variable that nothing else in its loop assigns to."""
-    return any(origin_of(node, at) is statement_at(node.site.spots[0]) for at in (0, 1)) or (
-        isinstance(statement_at(node.site.spots[0]), ast.AugAssign) and not is_a_variable(node, 0)
-    )
+def is_carried(node: Node, at: int) -> bool:
+    """Whether an operand's variable was given its value by a later line, in the loop's round before, or by a caller."""
+    origin = origin_of(node, at)
+    return is_a_variable(node, at) and (origin is None or origin.lineno > node.site.spots[0].line)
 
 
 def origin_of(node: Node, at: int) -> ast.stmt | None:

@@ -25,7 +25,7 @@ class Fault(Enum):
     FACTOR = auto()
     """In the working out of a slope."""
     UNFINISHED = auto()
-    """The operand is a true gradient, but stops short of an activation."""
+    """The operand is a true gradient, but stops short of an activation or a gate."""
     PART = auto()
     """The operand is only a part of a gradient."""
 
@@ -116,6 +116,13 @@ class Workshop:
         for other in others:
             yield Repair(f"It uses {written} where {self.name(other)} belongs.", node, at, self._value(other))
 
+    def _of_other_truth(self, node: Node, at: int) -> Iterator[Repair]:
+        operand = node.operands[at]
+        for other in self._nearby:
+            if other in self.evidence.wholes and (whole := _shaped(self.evidence.wholes[other], operand)) is not None:
+                cause = f"{self._as_written(node, at)} is a true gradient, but not of the value that is needed here."
+                yield Repair(cause, node, at, whole, Fault.UNFINISHED)
+
     def _of_factor(self, node: Node, at: int) -> Iterator[Repair]:
         """Of an operand that comes from the forward pass."""
         operand, steps, written = node.operands[at], self.evidence.lesson.steps, self._as_written(node, at)
@@ -154,6 +161,8 @@ class Workshop:
         for slope, values in self._slopes(last):
             yield Repair(f"The gradient is not multiplied by {slope}.", last, None, values)
             yield Repair(f"The gradient is multiplied by {slope}, which does not belong here.", last, None, 1 / values)
+        for node, at, operand in operands:
+            yield from self._of_other_truth(node, at) if operand in evidence.meanings and node.is_product else ()
 
     def _works(self, repair: Repair) -> bool:
         values: dict[Node, Array] = {}

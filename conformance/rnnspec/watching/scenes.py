@@ -102,8 +102,8 @@ class RoundTrip:
 
     def losses(self, lesson: Lesson) -> list[Loss]:
         used = ancestors(claim.result for claim in lesson.claims)
-        upstreams = [held for held in self.invented if any(not used.isdisjoint(each.sources) for each in held.values())]
-        return list(given_losses(upstreams, {path: node for path, node in self.outputs.items() if node in lesson.live}))
+        outputs = {path: node for path, node in self.outputs.items() if node in lesson.live}
+        return list(given_losses(self.invented, used, outputs))
 
 
 def round_trip(rehearsal: Rehearsal, heartbeat: Heartbeat, shared: Mapping[str, Any]) -> RoundTrip:

@@ -170,7 +170,8 @@ class _Reader:
 
     def _of_each(self, each: Element) -> Sum:
         node = each.node
-        if curve := curve_of(each, lambda other: self._is_old(other) or other.node not in self.loop.own):
+        curve = curve_of(each, lambda other: self._is_old(other) or other.node not in self.loop.own)
+        if curve and (curve.is_plain_activation or not curve.activation or node.function not in ARITHMETIC):
             inner = self.sum(curve.of)
             bent = terms.function(curve.activation, inner, node=node) if curve.activation else inner
             return number(curve.scale) * bent + number(curve.shift)

@@ -1,7 +1,10 @@
 """Says in a few phrases what a run did not cover."""
 
+from dataclasses import replace
+
 from rnnspec.cases.abilities import OPTION_RULES, Abilities
 from rnnspec.judging.obstacles import Obstacle
+from rnnspec.judging.results import Result
 from rnnspec.judging.runs import Run
 
 LIMITING = (Obstacle.EXTERNAL, Obstacle.NO_EVIDENCE, Obstacle.NO_FINAL_STATE)
@@ -41,3 +44,15 @@ def _sizes(abilities: Abilities) -> list[str]:
 def uncovered(run: Run) -> tuple[str, ...]:
     rules = [rule for rule, obstacle in run.obstacles.items() if obstacle in LIMITING]
     return (*_gradients(run), *_options(run), *_listed("rule", rules), *_sizes(run.trial.subject.abilities))
+
+
+def with_gradients_covered(results: list[Result]) -> list[Result]:
+    """A class's forward pass does not say that gradients were left out, if its backward method was judged."""
+    backward = [each for each in results if each.variant == "layer-backward" and each.verdict in ("pass", "fail")]
+    classes = {str(each.symbol).partition(".")[0] for each in backward}
+    return [
+        replace(each, uncovered=tuple(phrase for phrase in each.uncovered if phrase != "gradients"))
+        if str(each.symbol).partition(".")[0] in classes
+        else each
+        for each in results
+    ]

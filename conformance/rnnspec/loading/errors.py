@@ -32,9 +32,13 @@ def is_importing_library(frame: FrameType | None) -> bool:
     return is_imported and is_library(frame.f_code.co_filename)
 
 
+def may_quote(file: str) -> bool:
+    return not quotable or file.startswith(tuple(quotable))
+
+
 def quoted(file: str, line: str) -> str:
     """A line of code, to follow its place."""
-    return f": {line.strip()[:200]}" if not quotable or file.startswith(tuple(quotable)) else "."
+    return f": {line.strip()[:200]}" if may_quote(file) else "."
 
 
 class Unloadable(Exception):

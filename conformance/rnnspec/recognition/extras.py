@@ -53,7 +53,7 @@ def _expected(trial: Trial, case: Case) -> list[Array]:
     return found + [array[-1] for array in found if len(array) == steps]
 
 
-def _is_among(array: Array, expected: list[Array]) -> bool:
+def is_among(array: Array, expected: list[Array]) -> bool:
     """In any layout."""
     values = np.sort(array, axis=None)
     return any(each.size == array.size and np.allclose(np.sort(each, axis=None), values, 0, CLOSE) for each in expected)
@@ -78,9 +78,9 @@ def unexplained(subject: PythonSubject) -> dict[Place, str]:
     initial = [case.arrays[name][0] for name in case.named("state", "memory")]
     expected += [np.append(first, each) for first in (*initial, 0 * initial[0]) for each in expected]
     inputs = [case.arrays[name][0] for name in case.named("input")]
-    if any(_is_among(array, inputs) for array in extras.values()):
+    if any(is_among(array, inputs) for array in extras.values()):
         expected += [array[0] for array in case.arrays.values()]  # It hands back its arguments, for a backward pass.
-    return {place: looks[array.size] for place, array in suspects.items() if not _is_among(array, expected)}
+    return {place: looks[array.size] for place, array in suspects.items() if not is_among(array, expected)}
 
 
 def doubt(subject: PythonSubject) -> str | None:

@@ -6,13 +6,13 @@ from rnnspec.calling import conventions
 from rnnspec.calling.bindings import Binding, Family
 from rnnspec.calling.layers import FULL_FORM
 from rnnspec.calling.python_subjects import PythonSubject
+from rnnspec.calling.roles import contradiction
 from rnnspec.calling.signatures import is_autograd_function, parameter_names
 from rnnspec.calling.subjects import Subject
 from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import Tag
 from rnnspec.recognition import full_form, gradients, probing, schemes
 from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
-from rnnspec.recognition.names import contradiction
 
 
 def subjects(candidate: Candidate, named: bool) -> list[Subject]:

@@ -18,8 +18,8 @@ from rnnspec.cases.makers import CaseMaker
 from rnnspec.cases.regimes import LOSSLESS, UPSTREAM
 from rnnspec.diagnosis.near_misses import Tag
 from rnnspec.loading.errors import exception_text
-from rnnspec.recognition import outputs, schemes
-from rnnspec.recognition.candidates import Candidate, Fit, Unrecognised, fit_of, near_misses_of, probe_case
+from rnnspec.recognition import extras, outputs, schemes
+from rnnspec.recognition.candidates import Candidate, Doubt, Fit, Unrecognised, fit_of, near_misses_of, probe_case
 from rnnspec.standard.cells import gradient_of
 from rnnspec.standard.variants import Variant, variant
 
@@ -159,6 +159,21 @@ def _is_enough(returned: list[Layout], every: list[Layout], forward: PythonSubje
     return recurrent <= names and all(layout in returned for layout in every if names & set(layout.arrays))
 
 
+def _unsummed(forward: PythonSubject, result: Any, balls: Mapping[str, Ball]) -> str | None:
+    """Says so if a bias's gradient is returned only with a row for each example. On one example, that looks right."""
+    biases = [balls[name].mid[0] for name in map(gradient_of, forward.variant.named("bias")) if name in balls]
+    try:
+        arrays = {place: to_array(value) for place, value in _values_in(result, RESULT)}
+    except outputs.NOT_AN_ARRAY:
+        return None
+    if forward.binding.single or any(extras.is_among(array, biases) for array in arrays.values()):
+        return None
+    for place, array in arrays.items():
+        if any(extras.is_among(array.sum(axis), biases) for axis in range(array.ndim)):
+            return f"{place} is the bias's gradient for each example, and not their sum over the batch."
+    return None
+
+
 def _doubt(subject: PythonSubject) -> str | None:
     """Why it cannot be judged: training code often clips, truncates or averages its gradients on purpose."""
     trial, case = probe_case(subject, calls=8)
@@ -249,5 +264,7 @@ def _probe(candidate: Candidate, forward: PythonSubject) -> PythonSubject:
         if not (doubt := _doubt(found)):
             return found
         doubts.append(doubt)
+    if unsummed := _unsummed(forward, result and result[0], balls):
+        raise Doubt(f"{called} {unsummed}")
     doubts.append(f"it does not return gradients in the shapes of {forward.symbol}'s arrays.")
     raise Unrecognised(f"{called} {doubts[0]}")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rnnspec.calling.conventions import GATE_SPELLINGS
+from rnnspec.calling.roles import OF_INPUT, OF_STATE
 from rnnspec.recognition.gates import gated
-from rnnspec.recognition.names import OF_INPUT, OF_STATE
 from rnnspec.recognition.operations import Operation, operation_of
 from rnnspec.recognition.slots import Slot
 from rnnspec.standard.variants import Variant

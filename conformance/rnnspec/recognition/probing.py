@@ -12,6 +12,7 @@ from rnnspec.calling.bindings import Binding, Family, Gives
 from rnnspec.calling.calls import call_function, passing
 from rnnspec.calling.cells import gates_of, has_option
 from rnnspec.calling.layouts import Constant, GateOrder, Gates, Joined, Layout, Named, OneRow
+from rnnspec.calling.roles import contradiction
 from rnnspec.calling.signatures import keyword_only, parameters
 from rnnspec.calling.subjects import Subject
 from rnnspec.cases.abilities import CONVENTIONS
@@ -20,7 +21,7 @@ from rnnspec.diagnosis.evidence import gather
 from rnnspec.diagnosis.near_misses import NearMiss, Tag
 from rnnspec.loading.errors import exception_text
 from rnnspec.loading.heartbeat import JUDGING
-from rnnspec.recognition import extras, names, outputs, schemes
+from rnnspec.recognition import extras, outputs, schemes
 from rnnspec.recognition.candidates import Candidate, Doubt, Fit, Unrecognised, near_misses_of, probe_case
 from rnnspec.recognition.slots import Slot, Where, has_loop, of_call
 from rnnspec.standard.variants import variant
@@ -177,7 +178,7 @@ class _Prober:
 
     def _is_beyond_doubt(self, binding: Binding) -> bool:
         """The formula's values were found. They are no pass if the code's names or its other results say otherwise."""
-        doubt = names.contradiction(binding) or extras.doubt(self.candidate.bind(binding))
+        doubt = contradiction(binding) or extras.doubt(self.candidate.bind(binding))
         self.doubt = self.doubt or doubt
         return not doubt
 

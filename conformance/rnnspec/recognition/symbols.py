@@ -8,22 +8,23 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rnnspec.calling import backends, conventions
 from rnnspec.calling.layers import FULL_FORM, KEYWORDS
-from rnnspec.calling.signatures import is_keras_cell, parameter_names
+from rnnspec.calling.signatures import is_keras_cell, is_keras_layer, parameter_names
 from rnnspec.loading import registry, sources
 from rnnspec.loading.definitions import Definition, definition_of, function_in, module_at
 from rnnspec.loading.errors import Unloadable, exception_text, is_library, missing_package
 from rnnspec.loading.heartbeat import IMPORTING, Fatal, Heartbeat
 from rnnspec.loading.loader import Loaded, Loader
 from rnnspec.loading.setbacks import Setback
-from rnnspec.recognition import flows
+from rnnspec.recognition import flows, libraries
 from rnnspec.recognition.findings import Does
+from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.recurrence import Recurrence, is_stub
 
 TOP_LEVEL = "<top level>"
@@ -65,6 +66,21 @@ class Symbol:
     def needs_network(self) -> bool:
         declared = inspect.getattr_static(self.code, "rnnspec", None)
         return isinstance(declared, dict) and declared.get("network") is True
+
+    @cached_property
+    def is_watchable(self) -> bool:
+        """Watching would pass over a declaration, and it cannot record JAX or Keras."""
+        if inspect.getattr_static(self.code, "rnnspec", None) is not None:
+            return False
+        return self.code is None or not (is_keras_layer(self.code) or libraries.uses_jax(self.code))
+
+    @property
+    def recurrent_methods(self) -> list[str]:
+        is_class = self.definition is not None and self.definition.is_class
+        return list(dict.fromkeys(method_around(each).name for each in self.recurrent)) if is_class else []
+
+    def inherits(self, function: Definition) -> bool:
+        return self.definition is not None and function not in self.definition.descendants()
 
     @property
     def is_stub(self) -> bool:

@@ -1,31 +1,25 @@
-"""Sees that all the recurrent code in a target gets a result."""
+"""Sees that all the recurrent code in a target gets a result: under a binding, by being watched, or else an error."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rnnspec.calling import conventions
-from rnnspec.calling.signatures import parameter_names
 from rnnspec.judging.results import Result
-from rnnspec.loading.definitions import Definition, Place
+from rnnspec.judging.uncovered import with_gradients_covered
+from rnnspec.loading.definitions import Definition
 from rnnspec.loading.loader import Loader
-from rnnspec.recognition.adapters import adapter_for
+from rnnspec.recognition import hunches
 from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.symbols import Symbol
+from rnnspec.running import unjudged
 from rnnspec.running.examination import Examination, Examined, NeedsPatience
+from rnnspec.running.reach import Reach
 
 if TYPE_CHECKING:
     from rnnspec.running.watched import Watcher
-
-UNJUDGED = "It does recurrent arithmetic, and could not be judged."
-
-
-def _has_name_and_signature(symbol: Symbol) -> bool:
-    names, required = parameter_names(symbol.code)
-    return any(row.name == symbol.name for row in conventions.by_parameters(symbol.name, required, names))
 
 
 @dataclass
@@ -38,14 +32,19 @@ class Account:
     """The file that the symbols are in, if it may be run, and what has loaded it."""
     example: tuple[Any, ...] | None = None
     """The arguments of a working call of the one symbol."""
-    examined: list[Examined] = field(default_factory=list)
+    reach: Reach = field(default_factory=Reach)
     left_out: list[str] = field(default_factory=list)
     watcher: "Watcher | None" = None
-    wanted: set[Place] = field(default_factory=set)
 
     def results(self, wanted: str | None = None) -> list[Result]:
         """Of one symbol, or of all."""
         return self._results_of_one(wanted) if wanted else self._results_of_all()
+
+    def results_of(self, symbols: Iterable[Symbol]) -> list[Result]:
+        for symbol in symbols:
+            self._examine(symbol, named=False)
+        self._watch_the_rest()
+        return self._settled()
 
     def _results_of_one(self, wanted: str) -> list[Result]:
         """`wanted` is as the user typed it: `name` or `Class.method`."""
@@ -57,101 +56,22 @@ class Account:
             return [self.examination.error(f"It defines no {wanted!r}.{hint}", wanted)]
         self._examine(symbol, named=True, method=method or None)
         self._watch_the_rest()
-        return self._settled() or [self.unjudged(self.examined[0], wanted)]
+        if not self.reach.examined[0].owed and not self.reach.examined[0].subject:
+            self._watch_on_a_hunch(self.reach.examined)
+        return self._settled() or [self._unjudged(self.reach.examined[0], wanted)]
 
     def _results_of_all(self) -> list[Result]:
-        for symbol in self.symbols.values():
-            if (symbol.known or symbol.recurrent or symbol.is_unwritten_cell) and not self._is_ignored(symbol.name):
-                self._examine(symbol, named=False)
-        self._watch_the_rest()
-        if not self._settled() and not self.left_out:
-            for symbol in self.symbols.values():
-                if symbol.may_hold_a_cell and symbol.definition and not (symbol.known or symbol.recurrent):
-                    self.examined.append(self.examination.examine(symbol, named=False))
+        cells = [each for each in self.symbols.values() if each.known or each.recurrent or each.is_unwritten_cell]
+        if (results := self.results_of(each for each in cells if not self._is_ignored(each.name))) or self.left_out:
+            return results
+        others = [each for each in self.symbols.values() if each.definition and not (each.known or each.recurrent)]
+        self.reach.examined += [self.examination.examine(each, named=False) for each in others if each.may_hold_a_cell]
+        if not self._settled():
+            suspects = [each for each in others if hunches.may_be_a_cell(each) and not self._is_ignored(each.name)]
+            if suspects and self.program and self.examination.may_watch:
+                self._watcher().program(*self.program)
+            self._watch_on_a_hunch([Examined(each) for each in suspects])
         return self._settled()
-
-    def _unwatched(self, examined: Examined) -> list[Definition]:
-        """The functions that no binding has reached, and that have not been watched either."""
-        is_stopped = examined.obstacle is not None and all(each.verdict == "error" for each in examined.results)
-        covered = self.watcher.covered if self.watcher else set()
-        lacking = examined.owed if is_stopped else self._unreached(examined)
-        return [
-            each
-            for each in lacking
-            if each.place not in covered and not (each.is_module and any(file == each.file for file, _ in covered))
-        ]
-
-    def _watch_the_rest(self) -> None:
-        if any(map(self._unwatched, self.examined)) and self.examination.may_watch:
-            from rnnspec.running.watched import Watcher  # Most checks need none of this.
-
-            self.watcher = Watcher(self.examination, self.symbols)
-            self.wanted = {each.place for examined in self.examined for each in self._unwatched(examined)}
-            if self.program:
-                self.watcher.program(*self.program, self.wanted)
-            self._rehearse(self.watcher)
-            self._guess_at_the_rest()
-        for examined in self.examined:
-            if examined.obstacle and examined.obstacle.hurried and (self._unwatched(examined) or not examined.owed):
-                raise NeedsPatience(examined.obstacle.hurried)
-
-    def _guess_at_the_rest(self) -> None:
-        """Watching sees no cell where the state is never carried, or in code that it cannot record."""
-        last_resort = replace(self.examination, has_watched=True)
-        for at, examined in enumerate(self.examined):
-            is_unseen = self._unwatched(examined) == self._unreached(examined) != []
-            if is_unseen and not examined.results:
-                symbol = self.symbols[examined.symbol.name]
-                self.examined[at] = last_resort.examine(symbol, examined.is_named, examined.method)
-
-    def _rehearse(self, watcher: "Watcher") -> None:
-        """A backward function is reached through its forward one, so that is called too, even if it has a verdict."""
-        for examined in self.examined:
-            symbol, is_class = examined.symbol, isinstance(examined.symbol.code, type)
-            awaits_forward = any(
-                symbol.name in conventions.forward_names(each.name) and self._unwatched(each) for each in self.examined
-            )
-            if symbol.code is None or not (self._unwatched(examined) or awaits_forward):
-                continue
-            watcher.calls(symbol, examined.instance or symbol.code, examined.method, self.example)
-            for name in (
-                dict.fromkeys(method_around(each).name for each in symbol.recurrent)
-                if is_class and not examined.method
-                else ()
-            ):
-                if self._unwatched(
-                    Examined(symbol, name, obstacle=examined.obstacle)
-                ) and not conventions.GRADIENTS_WORD.search(name):
-                    watcher.calls(symbol, examined.instance or symbol.code, name)
-
-    def _watched(self) -> list[Result]:
-        """A pass is left out if all that it covers has a verdict already."""
-        if not self.watcher:
-            return []
-        from rnnspec.watching.findings import merged
-
-        judged = {place for examined in self.examined if examined.subject for place in examined.ran}
-        findings = [
-            each
-            for each in merged(self.watcher.findings)
-            if not self._is_ignored(str(each.result.symbol).partition(".")[0])
-            and not self._is_ignored(str(each.result.symbol))
-        ]
-        return [
-            each.result
-            for each in findings
-            if each.place not in judged or (each.is_of_gradients and each.covers & self.wanted)
-        ]
-
-    @property
-    def uses_a_cell(self) -> bool:
-        return any(symbol.calls_a_cell for symbol in self.symbols.values())
-
-    def _is_ignored(self, name: str) -> bool:
-        is_ignored = any(fnmatchcase(name, pattern) for pattern in self.ignored)
-        if is_ignored and name not in self.left_out:
-            self.left_out.append(name)
-        return is_ignored
 
     def _examine(self, symbol: Symbol, named: bool, method: str | None = None) -> None:
         """A class's first result bears its name. Each further method that has not run is then tried."""
@@ -159,102 +79,127 @@ class Account:
         if not first.results and not named and self._is_another_variant(symbol):
             self.left_out.append(symbol.name)
             return
-        self.examined.append(first)
-        symbol = first.symbol
-        if method or not first.subject or not isinstance(symbol.code, type):
-            return
-        for name in dict.fromkeys(method_around(each).name for each in symbol.recurrent):
-            further = Examined(symbol, name)
-            if self._missed(further) and not self._is_ignored(further.name):
-                self.examined.append(self.examination.examine(symbol, named, name))
+        self.reach.examined.append(first)
+        for name in first.symbol.recurrent_methods if first.subject and not method else ():
+            further = Examined(first.symbol, name)
+            if self.reach.missed(further) and not self._is_ignored(further.name):
+                self.reach.examined.append(self.examination.examine(first.symbol, named, name))
 
     def _is_another_variant(self, symbol: Symbol) -> bool:
         asked = self.examination.settings
         if not asked.variant:
             return False
-        freely = replace(self.examination, settings=replace(asked, variant=None), dry=True)
+        freely = replace(self.examination, settings=replace(asked, variant=None), dry=True, has_watched=True)
         subject = freely.examine(symbol, named=False).subject
         return subject is not None and subject.variant.name != asked.variant
 
-    def _missed(self, examined: Examined) -> list[Definition]:
-        return [each for each in self._unwatched(examined) if each in self._unreached(examined)]
+    def _is_ignored(self, name: str) -> bool:
+        is_ignored = any(fnmatchcase(name, pattern) for pattern in self.ignored)
+        if is_ignored and name not in self.left_out:
+            self.left_out.append(name)
+        return is_ignored
 
-    def _unreached(self, examined: Examined) -> list[Definition]:
-        """The functions that it answers for, and that have run in nothing that was judged."""
-        symbol = examined.symbol
-        return [each for each in examined.owed if not any(other.has_run(each, symbol) for other in self.examined)]
+    def _watcher(self) -> "Watcher":
+        from rnnspec.running.watched import Watcher  # Most checks need none of this.
 
-    def _is_only_a_part(self, examined: Examined) -> bool:
-        """A helper that does part of a step is no cell, so it is not wrong when the whole step is right."""
-        if not examined.is_plainly_wrong or not examined.own or _has_name_and_signature(examined.symbol):
-            return False
-        used = [each for each in examined.owed if each.place in examined.ran]
-        return any(
-            examined.own <= whole.ran and all(whole.has_run(each, examined.symbol) for each in used)
-            for whole in self.examined
-            if whole.passes and whole is not examined
-        )
+        self.watcher = self.watcher or Watcher(self.examination, self.symbols, self.reach, self.example)
+        return self.watcher
+
+    def _watch_the_rest(self) -> None:
+        reach = self.reach
+        if self.examination.may_watch and any(
+            reach.missed(each) and each.symbol.is_watchable for each in reach.examined
+        ):
+            if self.program:
+                self._watcher().program(*self.program)
+            self._watcher().rehearse_the_rest()
+            self._guess_at_the_rest()
+        for examined in reach.examined:
+            if examined.obstacle and examined.obstacle.hurried and (reach.missed(examined) or not examined.owed):
+                raise NeedsPatience(examined.obstacle.hurried)
+        for examined in reach.examined:
+            if examined.has_a_line_to_find and not reach.is_only_a_part(examined):
+                lines = self._watcher().faulty_lines(examined)
+                examined.results = [replace(result, faulty_lines=lines) for result in examined.results]
+
+    def _guess_at_the_rest(self) -> None:
+        """Watching sees no cell where the state is never carried, or in code that it cannot record."""
+        last_resort, reach = replace(self.examination, has_watched=True), self.reach
+        for at, examined in enumerate(reach.examined):
+            is_unseen = reach.missed(examined) and reach.missed(examined) == reach.unbound(examined)
+            if is_unseen and not examined.results and examined.symbol.is_watchable:
+                symbol = self.symbols[examined.symbol.name]
+                reach.examined[at] = last_resort.examine(symbol, examined.is_named, examined.method)
+
+    def _watch_on_a_hunch(self, suspects: Iterable[Examined]) -> None:
+        """Reading the source can miss a cell, as when its activations are objects."""
+        for each in suspects:
+            is_callable = callable(each.symbol.code) and each.symbol.is_watchable and not each.is_doubted
+            if is_callable and self.examination.may_watch and not self._watcher().in_program:
+                self._watcher().rehearse(each, each.method)
 
     def kept(self) -> Iterator[tuple[Examined, list[Result]]]:
-        """Each that gets results, with them."""
+        """Each that gets results of its own, with them."""
         reported: set[tuple[Definition | None, str | None]] = set()  # Two names may stand for one function.
-        for examined in self.examined:
-            missed, code = self._missed(examined), (examined.symbol.definition, examined.method)
-            if (
-                examined.obstacle
-                and examined.owed
-                and not self._unwatched(examined)
-                and examined.results[0].verdict == "error"
-            ):
-                continue
-            if examined.results:
-                if not self._is_only_a_part(examined):
+        for examined in self.reach.examined:
+            missed, code = self.reach.missed(examined), (examined.symbol.definition, examined.method)
+            if examined.is_stopped:
+                was_watched = not missed and (examined.owed or (examined.is_named and self.watched()))
+                if not was_watched:
+                    yield examined, [self._with_troubles(result) for result in examined.results]
+            elif examined.results:
+                if not self.reach.is_only_a_part(examined):
                     yield examined, examined.results + self._nested(examined, missed)
             elif examined.symbol.is_unwritten_cell:
-                yield examined, [self._stub(examined)]
+                yield examined, [unjudged.stub(self.examination, examined)]
             elif missed and code not in reported:
                 reported.add(code)
-                yield examined, [self.unjudged(examined, examined.name, missed[0] if examined.method else None)]
+                yield examined, self._of_missed(examined, missed)
+
+    def _troubles(self, name: str | None = None) -> list[str]:
+        return self.watcher.troubles_of(name) if self.watcher else []
+
+    def _with_troubles(self, result: Result) -> Result:
+        return replace(result, observed=(*result.observed, *self._troubles()))
+
+    def _unjudged(self, examined: Examined, name: str) -> Result:
+        return unjudged.whole(self.examination, examined, name, self._troubles(examined.symbol.name))
+
+    def _of_missed(self, examined: Examined, missed: list[Definition]) -> list[Result]:
+        """Where a part of it has a verdict, only the rest gets an error."""
+        symbol, troubles = examined.symbol, self._troubles(examined.symbol.name)
+        if examined.method:
+            observed = filter(None, (examined.seen, *troubles))
+            return [unjudged.part(self.examination, symbol, examined.name, missed[0], observed)]
+        if missed == self.reach.unbound(examined) or not symbol.recurrent_methods:
+            return [self._unjudged(examined, examined.name)]
+        methods = {f"{symbol.name}.{method_around(each).name}": each for each in missed}
+        wanted = [name for name in methods if not self._is_ignored(name)]
+        return [unjudged.part(self.examination, symbol, name, methods[name], troubles) for name in wanted]
 
     def _nested(self, examined: Examined, missed: list[Definition]) -> list[Result]:
         """Of the functions inside a judged one that never ran. A class's other methods are examined by themselves."""
         if isinstance(examined.symbol.code, type) and not examined.method:
             return []
-        return [self.unjudged(examined, f"{examined.name}.{each.name}", each) for each in missed]
+        return [
+            unjudged.part(self.examination, examined.symbol, f"{examined.name}.{each.name}", each) for each in missed
+        ]
 
-    def _stub(self, examined: Examined) -> Result:
-        result = self.examination.error("It is a stub.", examined.name, "unfinished")
-        return replace(result, file=examined.symbol.file, line=examined.symbol.line)
+    def watched(self) -> list[Result]:
+        results = self.watcher.results() if self.watcher else []
+        return [each for each in results if not self._is_ignored(str(each.symbol))]
 
     def _settled(self) -> list[Result]:
-        results = [result for _, found in self.kept() for result in found] + self._watched()
+        results = with_gradients_covered([result for _, found in self.kept() for result in found] + self.watched())
         left_out = (", ".join(self.left_out),) if self.left_out else ()
         return [replace(result, uncovered=result.uncovered + left_out) for result in results]
 
-    def unjudged(self, examined: Examined, name: str, function: Definition | None = None) -> Result:
-        symbol = examined.symbol
-        troubles = self.watcher.troubles if self.watcher else {}
-        seen = troubles.get(symbol.name) or examined.seen or "It did not run in any call that was judged."
-        message = UNJUDGED if symbol.recurrent else "It was not recognised as a recurrent cell."
-        line = function.place[1] if function and symbol.line else symbol.line
-        starter = None if function or examined.method else self._adapter(name)
-        blank = self.examination.error(message, name)
-        return replace(
-            blank,
-            observed=tuple(filter(None, (troubles.get(None), seen))),
-            adapter=starter,
-            file=symbol.file,
-            line=line,
-            marked=False,
-        )
-
-    def _adapter(self, name: str) -> str:
-        return adapter_for(self.symbols.get(name.partition(".")[0]), self.examination.settings.variant)
+    @property
+    def uses_a_cell(self) -> bool:
+        return any(symbol.calls_a_cell for symbol in self.symbols.values())
 
     def nothing(self) -> Result:
-        asked = self.examination.settings.variant
-        seen = [f"{each.name}: {each.seen}" for each in self.examined[:3]]
+        tried = self.reach.examined
+        seen = [f"{each.name}: {each.seen}" for each in tried[:3]]
         seen += [f"Left out: {', '.join(self.left_out)}."] if self.left_out else []
-        blank = self.examination.error(f"Nothing in it was recognised as {asked or 'a recurrent cell'}.")
-        first = self.examined[0].symbol.name if self.examined else ""
-        return replace(blank, observed=tuple(seen), adapter=self._adapter(first))
+        return unjudged.nothing(self.examination, tried[0].symbol if tried else None, [*seen, *self._troubles()])

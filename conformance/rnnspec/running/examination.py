@@ -88,10 +88,21 @@ class Examined:
 
     def has_run(self, function: Definition, symbol: Symbol) -> bool:
         """Whether a function of a symbol ran here. An inherited method may compute something else in each class."""
-        is_inherited = bool(symbol.definition and function not in symbol.definition.descendants())
-        if is_inherited and symbol is not self.symbol and not any(symbol.code in each.__mro__ for each in self.classes):
+        ran_in_that_class = symbol is self.symbol or any(symbol.code in each.__mro__ for each in self.classes)
+        if symbol.inherits(function) and not ran_in_that_class:
             return False
         return function.place in self.ran
+
+    @property
+    def is_stopped(self) -> bool:
+        """It could not run under a binding, through no fault of its own."""
+        return self.obstacle is not None and all(result.verdict == "error" for result in self.results)
+
+    @property
+    def has_a_line_to_find(self) -> bool:
+        """It gives wrong values on ordinary input, in source that can be watched."""
+        fails = [result.verdict for result in self.results] == ["fail"]
+        return fails and self.is_plainly_wrong and bool(self.own) and self.symbol.is_watchable
 
     @property
     def passes(self) -> bool:
@@ -162,7 +173,8 @@ class Examination:
             raise Unloadable(f"{symbol.name} is not a function or a class.")
         methods = [method] if method else [each.name for each in symbol.recurrent]
         candidate = Candidate(symbol.name, symbol.code, self.settings, self.heartbeat, symbol.namespace.get, like)
-        candidate = replace(candidate, methods=tuple(methods), only=method, is_last_resort=not self.may_watch)
+        is_last_resort = not (self.may_watch and symbol.is_watchable)
+        candidate = replace(candidate, methods=tuple(methods), only=method, is_last_resort=is_last_resort)
         subjects = recognise(candidate, named)
         examined.subject, dead = subjects[0], self.heartbeat.dead
         self.obstacle = None  # A wrong guess may have led anywhere.

@@ -11,6 +11,7 @@ from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.cases.abilities import CONVENTIONS, OPTION_RULES
 from rnnspec.judging.results import Result, reason
 from rnnspec.recognition.symbols import Symbol
+from rnnspec.running import unjudged
 from rnnspec.running.accounting import Account
 from rnnspec.running.examination import Examination, Examined, NeedsPatience
 from rnnspec.running.jobs import Task
@@ -103,7 +104,7 @@ class Marker:
             error = held.error("It runs the solution's own cell, which a submission cannot use.", examined.name)
             examined.results = [replace(error, file=symbol.file)]
         if named and not examined.results:
-            examined.results = [replace(Account(held, {}).unjudged(examined, task.name), marked=True)]
+            examined.results = [replace(unjudged.whole(held, examined, task.name), marked=True)]
         return examined
 
     def _first_finished(self, copies: list[Symbol], task: Task) -> list[Result]:

@@ -1,40 +1,50 @@
 """Watches the recurrent code that no binding fits: in its own program, or else in calls that are found for it."""
 
 import traceback
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rnnspec.loading import guard
+from rnnspec.calling import conventions
+from rnnspec.judging.results import Result, SourceLine
+from rnnspec.loading import errors, guard
 from rnnspec.loading.definitions import Place
-from rnnspec.loading.errors import exception_text
 from rnnspec.loading.heartbeat import Fatal
 from rnnspec.loading.loader import Loader
 from rnnspec.loading.randomness import seeded
+from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.symbols import Symbol
 from rnnspec.rehearsing.finding import Uncallable, rehearsals
-from rnnspec.running.examination import Examination, quietly
+from rnnspec.running.examination import Examination, Examined, quietly
+from rnnspec.running.reach import Reach
 from rnnspec.watching import calls, programs
-from rnnspec.watching.findings import Finding
+from rnnspec.watching.findings import Finding, merged
+
+
+def _quotable_lines(result: Result) -> tuple[SourceLine, ...]:
+    return tuple(each for each in result.faulty_lines if errors.may_quote(each.file))
 
 
 @dataclass
 class Watcher:
     examination: Examination
     symbols: Mapping[str, Symbol]
+    reach: Reach
+    example: tuple[Any, ...] | None = None
     findings: list[Finding] = field(default_factory=list)
     troubles: dict[str | None, str] = field(default_factory=dict)
     """What stood in the way of a symbol, or for None of the program."""
+    in_program: set[str | None] = field(default_factory=set)
+    """The names of the results that came from running the program."""
 
-    @property
-    def owed(self) -> set[Place]:
-        return {each.place for symbol in self.symbols.values() for each in symbol.recurrent}
-
-    @property
-    def covered(self) -> set[Place]:
-        return {place for finding in self.findings for place in finding.covers}
+    def __post_init__(self) -> None:
+        watchable = [each for each in self.reach.examined if each.symbol.is_watchable]
+        self.wanted = {function.place for each in watchable for function in self.reach.missed(each)}
+        self.doubted = {function.place for each in watchable if each.is_doubted for function in each.owed}
+        owed = {function.place for symbol in self.symbols.values() for function in symbol.recurrent}
+        self.unwanted = owed - self.wanted
 
     @contextmanager
     def _watching(self, name: str | None) -> Iterator[None]:
@@ -43,30 +53,87 @@ class Watcher:
             with quietly(), seeded(self.examination.settings.seed), guard.vouching(False):
                 yield
         except (Uncallable, Fatal) as error:
-            self.troubles.setdefault(name, f"No call of it was found that runs. {error}")
+            lead = "No call of it was found that runs." if name else "The program did not get that far."
+            self.troubles.setdefault(name, f"{lead} {error}")
         except Exception as error:
             # Code can be strange in ways that rnnspec did not foresee, and that must not cost the other symbols.
             trace = "".join(traceback.format_exception(error, limit=-3))
             self.troubles[name] = f"rnnspec itself failed while it watched this. Please report it.\n{trace}"
 
-    def program(self, path: Path, loader: Loader, wanted: Collection[Place]) -> None:
+    def _keep(self, findings: list[Finding]) -> None:
+        """A pass does not count for code that probing has thrown doubt on."""
+        for finding in findings:
+            doubted = self.doubted if finding.result.verdict == "pass" else set()
+            is_asked_for = finding.place not in self.unwanted and (finding.covers & self.wanted or not self.wanted)
+            if is_asked_for and finding.place not in doubted:
+                self.findings.append(finding)
+                self.reach.watched |= finding.covers - doubted
+
+    def program(self, path: Path, loader: Loader) -> None:
+        examination = self.examination
         with self._watching(None):
-            watch = programs.watch(path, loader, self.examination.target, self.owed, wanted, self.examination.settings)
-            self.findings += watch.findings
+            watch = programs.watch(path, loader, examination.target, self.wanted, self.wanted, examination.settings)
+            self._keep(watch.findings)
+            self.in_program = {each.result.symbol for each in watch.findings}
             self.troubles |= {None: watch.trouble} if watch.trouble else {}
 
-    def calls(self, symbol: Symbol, code: Any, method: str | None, example: tuple[Any, ...] | None = None) -> None:
-        examination, heartbeat = self.examination, self.examination.heartbeat
+    def _in_calls(self, examined: Examined, method: str | None, homes: set[Place]) -> list[Finding]:
+        """Each finding is named after one of `homes`, where it can be."""
+        examination, heartbeat, symbol = self.examination, self.examination.heartbeat, examined.symbol
+        code = symbol.code if examined.instance is None else examined.instance
         heartbeat.begin(f"watching {symbol.name} {method or ''}".strip())
-        lookup: Callable[[str], Any] = symbol.namespace.get
         with self._watching(symbol.name):
-            found = rehearsals(code, heartbeat, method, lookup, list(symbol.namespace), example)
+            found = rehearsals(code, heartbeat, method, symbol.namespace.get, list(symbol.namespace), self.example)
             findings, problem = calls.judge_calls(
-                code, found, heartbeat, examination.target, self.owed, examination.settings.seed
+                code, found, heartbeat, examination.target, homes, examination.settings.seed
             )
-            covered = self.covered
-            self.findings += [each for each in findings if not each.covers & self.owed <= covered or not self.owed]
             if problem:
-                self.troubles[symbol.name] = (
-                    f"No call of its backward pass was found that runs. {exception_text(problem)}"
-                )
+                raised = errors.exception_text(problem)
+                self.troubles[symbol.name] = f"No call of its backward pass was found that runs. {raised}"
+            return findings
+        return []
+
+    def rehearse(self, examined: Examined, method: str | None = None) -> None:
+        """An inherited method may compute something else in each class, so its result bears the heir's name."""
+        symbol, unseen = examined.symbol, self.wanted - self.reach.watched
+        inherited = {each.place: method_around(each).name for each in symbol.recurrent if symbol.inherits(each)}
+        for finding in self._in_calls(examined, method, self.wanted):
+            if name := inherited.get(finding.place):
+                self._keep([replace(finding, result=replace(finding.result, symbol=f"{symbol.name}.{name}"))])
+            elif finding.covers & unseen or not self.wanted:
+                self._keep([finding])
+
+    def _forward_of(self, examined: Examined) -> Examined:
+        """A backward function is reached through its forward one."""
+        names = [] if isinstance(examined.symbol.code, type) else conventions.forward_names(examined.symbol.name)
+        forwards = [self.symbols[name] for name in names if name in self.symbols and callable(self.symbols[name].code)]
+        return Examined(forwards[0]) if forwards else examined
+
+    def rehearse_the_rest(self) -> None:
+        done: set[str] = set()
+        for examined in self.reach.examined:
+            symbol, called = examined.symbol, self._forward_of(examined)
+            is_owed = self.reach.missed(examined) or any(map(symbol.inherits, self.reach.unbound(examined)))
+            if not is_owed or called.symbol.code is None or not symbol.is_watchable:
+                continue
+            if called.name not in done:
+                done.add(called.name)
+                self.rehearse(called, None if conventions.GRADIENTS_WORD.search(called.method or "") else called.method)
+            for name in symbol.recurrent_methods if not examined.method else ():
+                further = replace(examined, method=name)
+                if self.reach.missed(further) and not conventions.GRADIENTS_WORD.search(name):
+                    self.rehearse(further, name)
+
+    def faulty_lines(self, examined: Examined) -> tuple[SourceLine, ...]:
+        """Of code that fails under a binding, if watching finds it wrong too."""
+        is_backward = examined.subject is not None and examined.subject.variant.is_backward
+        for finding in self._in_calls(self._forward_of(examined), examined.method, examined.own):
+            if finding.result.verdict == "fail" and finding.is_of_gradients == is_backward:
+                return _quotable_lines(finding.result) if finding.place in examined.own else ()
+        return ()
+
+    def results(self) -> list[Result]:
+        return [replace(each.result, faulty_lines=_quotable_lines(each.result)) for each in merged(self.findings)]
+
+    def troubles_of(self, name: str | None) -> list[str]:
+        return [self.troubles[each] for each in dict.fromkeys((None, name)) if each in self.troubles]

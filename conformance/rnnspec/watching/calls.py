@@ -11,8 +11,9 @@ from rnnspec.recording.graph import Node
 from rnnspec.recording.holders import names_in
 from rnnspec.recording.rewriting import rewritten_functions
 from rnnspec.rehearsing.rehearsal import Rehearsal
+from rnnspec.watching import intentions, outputs
 from rnnspec.watching.comparison import Outcome, Unjudgeable, check
-from rnnspec.watching.findings import Finding, Reporter
+from rnnspec.watching.findings import Finding, Objection, Reporter
 from rnnspec.watching.forward import Fit, Reading, read_cells
 from rnnspec.watching.lessons import Lesson
 from rnnspec.watching.scenes import filming, is_of_zeros_and_ones, round_trip
@@ -31,6 +32,7 @@ class Take:
     backward: Lesson | None = None
     outcome: Outcome | Unjudgeable | None = None
     names: Mapping[Node, str] = field(default_factory=dict)
+    objection: Objection | None = None
 
     @property
     def fit(self) -> Fit:
@@ -53,6 +55,8 @@ class _Studio:
     def _read(self, rehearsal: Rehearsal) -> Take:
         with filming(rehearsal, self.heartbeat, self.shared) as scene:
             calls = self.heartbeat.enter(rehearsal.chain, scene.owner, scene.begin)
+            result = calls[-1].result
+            returned = outputs.returned_by(result, scene.recorder.held_in(result), scene.before, rehearsal.plan)
             if not scene.recorder.episodes[0].cells and len(calls) == 1:
                 # A backward pass shows which matrix was meant to carry a state.
                 self.heartbeat.enter(rehearsal.backward, scene.owner, calls[0])
@@ -60,7 +64,11 @@ class _Studio:
         names, used = names_in(scene.before), {each for node in lesson.tape.nodes for each in node.operands}
         own = [node for path, node in scene.before.items() if path[0] not in self.shared]
         unused = {node: names[node] for node in own if node not in used}
-        return Take(rehearsal, read_cells(lesson, names, unused), lesson)
+        take = Take(rehearsal, read_cells(lesson, names, unused), lesson)
+        if take.readings and take.fit is Fit.RIGHT:
+            by_names = intentions.objection_to(take.readings, unused)
+            take.objection = by_names or outputs.objection_to(returned, take.readings, lesson)
+        return take
 
     def _differentiate(self, take: Take) -> None:
         trip = round_trip(take.rehearsal, self.heartbeat, self.shared)
@@ -105,4 +113,7 @@ def judge_calls(
     reporter, gradients = Reporter(target, owed, f"watched in the call {take.rehearsal.text}"), None
     if take.outcome and take.backward:
         gradients = reporter.gradients(take.outcome, take.backward, take.readings, take.names)
-    return list(reporter.findings(take.readings, take.forward, gradients)), take.rehearsal.backward_problem
+    findings = list(reporter.findings(take.readings, take.forward, gradients))
+    if take.objection:
+        findings.append(reporter.objected(take.objection, take.readings[0], take.forward))
+    return findings, take.rehearsal.backward_problem

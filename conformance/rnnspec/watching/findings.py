@@ -19,6 +19,7 @@ TOP_LEVEL = "<top level>"
 FORWARD, BACKWARD = "layer", "layer-backward"
 DEPARTS = "It is not one of the standard's cells. If that is meant, write its formula on a page and pass --spec PAGE."
 UNREAD = "It carries a state through a matrix, but one step of it could not be read as a formula."
+MAY_BE_MEANT = "If that is meant, check the step by itself, or through an adapter."
 NOT_TRIED = "other sizes, extreme values, and what is made of the states"
 BADNESS = {"pass": 0, "error": 1, "fail": 2}
 
@@ -34,6 +35,15 @@ class Finding:
 
     def changed(self, **fields: object) -> "Finding":
         return replace(self, result=replace(self.result, **fields))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why code whose step is right still cannot pass."""
+
+    cause: str
+    broken_rule: str | None = None
+    """None if it may be meant, which makes it an error and not a failure."""
 
 
 def _places(nodes: Iterable[Node]) -> frozenset[Place]:
@@ -91,6 +101,17 @@ class Reporter:
             result = replace(result, message=message, observed=observed, formulas=reading.formulas, marked=False)
         covers = _places(reading.loop.own & lesson.in_cell) | reading.loop.series[0].site.places
         return Finding(result, place_of(home.code), covers)
+
+    def objected(self, objection: Objection, reading: Reading, lesson: Lesson) -> Finding:
+        """It is named after the function that was called, and not after the cell inside that."""
+        spots, standard = reading.loop.series[0].site.spots, reading.standard
+        home = next((spot for spot in reversed(spots) if place_of(spot.code) in self.owed), spots[-1])
+        result = replace(self._blank(home), variant=FORWARD, title=standard.title, cell=standard.cell.name)
+        if objection.broken_rule:
+            result = _failed(result, objection.cause, objection.broken_rule)
+        else:
+            result = replace(result, message=f"{objection.cause} {MAY_BE_MEANT}", marked=False)
+        return replace(self.forward(reading, lesson), result=result, place=place_of(home.code))
 
     def gradients(
         self, outcome: Outcome | Unjudgeable, lesson: Lesson, readings: Sequence[Reading], names: Mapping[Node, str]

@@ -21,7 +21,7 @@ def _holders(binding: Binding, arrays: set[str], other: set[str]) -> list[str]:
     return [name for name, inside in contents.items() if inside & arrays and not inside & other]
 
 
-def _say(names: list[str], pattern: str) -> bool:
+def say(names: list[str], pattern: str) -> bool:
     words = [re.sub(r"weights?|bias|kernel|params?", "", name.lower()) for name in names]
     return bool(words) and all(re.fullmatch(pattern, word) for word in words)
 
@@ -30,6 +30,6 @@ def contradiction(binding: Binding) -> str | None:
     """One odd name means little. Two that have changed places mean a fault."""
     for first, called_first, second, called_second in PAIRS:
         firsts, seconds = _holders(binding, first, second), _holders(binding, second, first)
-        if _say(firsts, called_second) and _say(seconds, called_first):
+        if say(firsts, called_second) and say(seconds, called_first):
             return f"It gives the formula only if `{firsts[0]}` and `{seconds[0]}` change places, against their names."
     return None

@@ -1,0 +1,43 @@
+"""The errors for code that got no verdict: what was seen of it, and an adapter to start from."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rnnspec.judging.results import Result
+from rnnspec.loading.definitions import Definition
+from rnnspec.recognition.adapters import adapter_for
+from rnnspec.recognition.symbols import Symbol
+from rnnspec.running.examination import Examination, Examined
+
+UNJUDGED = "It does recurrent arithmetic, and could not be judged."
+NEVER_RAN = "It did not run in any call that was judged."
+
+
+def whole(examination: Examination, examined: Examined, name: str, troubles: Iterable[str] = ()) -> Result:
+    """Of a symbol, or of a method that was tried by itself. `troubles` are what stood in the way of watching it."""
+    symbol = examined.symbol
+    message = UNJUDGED if symbol.recurrent else "It was not recognised as a recurrent cell."
+    observed = tuple(filter(None, (examined.seen, *troubles))) or (NEVER_RAN,)
+    adapter = None if examined.method else adapter_for(symbol, examination.settings.variant)
+    blank = examination.error(message, name)
+    return replace(blank, observed=observed, adapter=adapter, file=symbol.file, line=symbol.line, marked=False)
+
+
+def part(
+    examination: Examination, symbol: Symbol, name: str, function: Definition, observed: Iterable[str] = ()
+) -> Result:
+    """Of a method or an inner function, when the rest of its symbol has a result."""
+    line = function.place[1] if symbol.line else None
+    blank = examination.error(UNJUDGED, name)
+    return replace(blank, observed=tuple(observed) or (NEVER_RAN,), file=symbol.file, line=line, marked=False)
+
+
+def stub(examination: Examination, examined: Examined) -> Result:
+    result = examination.error("It is a stub.", examined.name, "unfinished")
+    return replace(result, file=examined.symbol.file, line=examined.symbol.line)
+
+
+def nothing(examination: Examination, likeliest: Symbol | None, observed: Iterable[str]) -> Result:
+    asked = examination.settings.variant
+    blank = examination.error(f"Nothing in it was recognised as {asked or 'a recurrent cell'}.")
+    return replace(blank, observed=tuple(observed), adapter=adapter_for(likeliest, asked))

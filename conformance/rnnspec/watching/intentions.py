@@ -1,0 +1,43 @@
+"""Tells when a watched cell goes against what the code's own names say."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from rnnspec.calling import roles
+from rnnspec.recording.graph import Node
+from rnnspec.watching.findings import Objection
+from rnnspec.watching.forward import Reading
+from rnnspec.watching.terms import Drive, Offset, Recall, atoms_in
+from rnnspec.watching.units import Unit
+
+A_CELL_S_BIAS = re.compile(r"(b|bias)(_?(h|a|hh|ih|hidden))?|hidden_bias", re.I)
+
+
+def _last_word(name: str) -> str:
+    """Of a path such as `params['W']`. A layer's `weight` says less than the layer's name."""
+    words = [word for word in re.findall(r"[^\W\d]\w*", name) if word not in ("weight", "T")]
+    return str(words[-1]) if words else name
+
+
+def _swapped_matrices(unit: Unit) -> Objection | None:
+    atoms = atoms_in(unit.states)
+    of_input, of_state = ([atom.name for atom in atoms if isinstance(atom, kind)] for kind in (Drive, Recall))
+    input_words, state_words = list(map(_last_word, of_input)), list(map(_last_word, of_state))
+    if roles.say(input_words, roles.OF_STATE) and roles.say(state_words, roles.OF_INPUT):
+        return Objection(f"`{of_input[0]}` multiplies the input and `{of_state[0]}` the state, against their names.")
+    return None
+
+
+def _missing_bias(unit: Unit, unused: Mapping[Node, str]) -> Objection | None:
+    if any(isinstance(atom, Offset) and not atom.is_entry for atom in atoms_in(unit.states)):
+        return None
+    for node, name in unused.items():
+        if A_CELL_S_BIAS.fullmatch(_last_word(name)) and node.size > 1 and node.size in unit.product.shape:
+            return Objection(f"`{name}` is missing from the sum.", "formula")
+    return None
+
+
+def objection_to(readings: Iterable[Reading], unused: Mapping[Node, str]) -> Objection | None:
+    """`unused` has the name of each array that the code holds and never reads."""
+    units = [each.unit for each in readings if each.unit]
+    return next(filter(None, (_swapped_matrices(unit) or _missing_bias(unit, unused) for unit in units)), None)

@@ -107,9 +107,13 @@ class Recording(Hooks):
         elif name == "clip" and len(arguments) == 4:
             arguments, keywords["out"] = arguments[:3], arguments[3]
         target, node = keywords.pop("out", None), None
+        mask = keywords.pop("where") if isinstance(function, np.ufunc) and "where" in keywords else None
         if any(map(self._matters, (*arguments, *keywords.values()))):
             with suppress(*MISFITS):
                 node = numpy_calls.node_of(self.memory, function, name, arguments, keywords)
+        if node and mask is not None:
+            elsewhere = self.memory.read(target) if np.any(target) else 0
+            node = self.tape.each(np.where, self.memory.read(mask), node, elsewhere)
         sources = [] if node else self._computed_among((arguments, keywords))
         result = make()
         is_view = target is None and is_array(result) and (result.base is not None) and self.memory.is_known(result)

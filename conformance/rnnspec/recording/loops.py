@@ -105,10 +105,8 @@ class Loops:
 
     def _spans_a_loop(self, path: set[Node], series: Series) -> bool:
         """Then it leads through a whole training step, and what stays the same is an input and not a matrix."""
-        is_second = len(series.products) == 1 or not series.vector(series.products[0]).is_computed
-        return is_second and any(
-            len(path.intersection(each.products)) > 2 for each in self.recurrent if not each.is_forward
-        )
+        is_early = not series.vector(series.products[0]).is_computed
+        return is_early and any(len(path.intersection(each.products)) > 1 for each in self.recurrent)
 
     def _cells_shown_by(self, series: Series, product: Node, path: set[Node]) -> list[Series]:
         """A gradient goes back through a cell's matrix with no activation on its way."""

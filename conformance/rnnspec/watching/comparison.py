@@ -1,6 +1,7 @@
 """Compares the gradients that code claims with the true ones."""
 
 import linecache
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -164,28 +165,42 @@ class Checker:
         uphill = [claim for claim in scales if comparison.is_uphill(claim)]
         # A caller who gives the error as target less output adds every step.
         outcome.backwards = [] if loss.origin is Origin.GIVEN and len(uphill) == len(scales) else uphill
-        self._compare_scales(
-            outcome,
-            {claim: scale for claim, scale in scales.items() if not claim.is_applied and comparison.true[claim].any()},
-        )
+        raw = {claim: self._raw_scale(comparison, claim) for claim in scales if comparison.true[claim].any()}
+        self._compare_scales(outcome, {claim: scale for claim, scale in raw.items() if scale and claim.of.size > 1})
         return outcome
 
+    def _raw_scale(self, comparison: Comparison, claim: Claim) -> float | None:
+        """The factor on a gradient as it was worked out, before any learning rate."""
+        offers = self.lesson.offers(claim)
+        return comparison.factors[claim][len(offers) - 1] if offers else None
+
     def _compare_scales(self, outcome: Outcome, scales: dict[Claim, float]) -> None:
-        """Gradients that are returned or stored have one scale, except that some may be means over a size."""
-        if not scales:
-            return
-        usual = max(
-            scales.values(), key=lambda scale: (sum(np.isclose(scale, list(scales.values()))), np.isclose(scale, 1))
-        )
-        sizes = {
-            size for node in self.lesson.claimed for size in (*node.shape, node.size, self.lesson.steps.get(node, 1))
-        }
-        sizes |= {size * max(self.lesson.steps.values(), default=1) for size in sizes}
+        """All gradients have one scale, except that some may be means over a size. Each update has its own sign."""
+        values = list(scales.values())
+        usual = max(values, key=lambda scale: (sum(np.isclose(scale, values)), np.isclose(scale, 1)), default=1.0)
         for claim, scale in scales.items():
-            if scale * usual < 0:
+            ratio = abs(scale / usual)
+            if scale * usual < 0 and not claim.is_applied:
                 outcome.backwards.append(claim)
-            elif not np.isclose(max(scale / usual, usual / scale), list(sizes)).any():
+            elif not np.isclose(max(ratio, 1 / ratio), self._counts).any() and self._is_its_sum(claim):
                 outcome.rescaled.append(claim)
+
+    def _is_its_sum(self, claim: Claim) -> bool:
+        """A learning rate may be inside the sum of a gradient that is applied, so only a term added twice is wrong."""
+        if not claim.is_applied:
+            return True
+        sums = ancestors([self.lesson.gradient(claim).node], lambda node: node.function is np.add)
+        terms = [each for node in sums for each in node.operands if each in self.lesson.live]
+        return len(set(terms)) < len(terms)
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        """What a mean may be taken over: the steps, the axes of the outputs, and their products."""
+        lesson = self.lesson
+        of_weights = {claim.of.shape for claim in lesson.claims if claim.is_applied}
+        shapes = {node.shape for node in lesson.claimed & lesson.live} - of_weights
+        sizes = {1, *(size for shape in shapes for size in (*shape, math.prod(shape)))}
+        return [size * steps for size in sizes for steps in (1, max(lesson.length, 1))]
 
     def _best(self, candidates: Sequence[Loss]) -> Outcome | None:
         """The first that leaves nothing wrong, or else the one that leaves least."""

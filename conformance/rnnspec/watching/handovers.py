@@ -37,7 +37,8 @@ def _series(held: Mapping[Path, Node]) -> list[list[Node]]:
     rows = [nodes for nodes in lists.values() if _is_a_row(nodes)]
     in_a_row = {node for nodes in rows for node in nodes[:-1]}
     stacks = [list(node.sources) for node in held.values() if _is_a_row(node.sources)]
-    return [[node] for node in dict.fromkeys(held.values()) if node not in in_a_row] + rows + stacks
+    alone = [*(node for node in held.values() if node not in in_a_row), *(stack[-1] for stack in stacks)]
+    return [[node] for node in dict.fromkeys(alone)] + rows + stacks
 
 
 def _is_an_item(path: Path) -> bool:

@@ -12,13 +12,17 @@ from rnnspec.loading.definitions import Place
 from rnnspec.loading.loader import Loaded, Loader
 from rnnspec.loading.setbacks import Setback
 from rnnspec.loading.statements import Statement
+from rnnspec.recording.graph import ancestors, descendants
 from rnnspec.recording.holders import names_in
 from rnnspec.recording.recorder import MOST_NODES, Episode, Recorder, recording
 from rnnspec.recording.rewriting import rewritten
-from rnnspec.watching.comparison import check
+from rnnspec.watching.comparison import Outcome, check
 from rnnspec.watching.findings import Finding, Reporter
 from rnnspec.watching.forward import read_cells
+from rnnspec.watching.handovers import given_claims, given_losses
 from rnnspec.watching.lessons import Lesson
+from rnnspec.watching.losses import Loss
+from rnnspec.watching.scenes import is_of_zeros_and_ones
 from rnnspec.watching.updates import applied_claims
 
 WATCHED = "its first training step was watched"
@@ -60,16 +64,21 @@ class Watch:
     """Why the program did not get further."""
 
 
-def _record(path: Path, loader: Loader, owed: Collection[Place], seconds: float) -> tuple[Recorder, str | None]:
-    own = {loaded.module for loaded in loader.loaded.values()}
-    modules = {
-        name: sys.modules.pop(name) for name, module in list(sys.modules.items()) if module in own or name == "__main__"
-    }
+def _is_reached(place: Place, recorder: Recorder) -> bool:
+    """The top level of a file has no line of its own, and has run if anything in the file has."""
+    file, line = place
+    return place in recorder.sites.reached or (not line and any(each[0] == file for each in recorder.sites.reached))
+
+
+def _record(path: Path, loader: Loader, wanted: Collection[Place], seconds: float) -> tuple[Recorder, str | None]:
+    own = [loaded.module for loaded in loader.loaded.values()]
+    names = [name for name, module in sys.modules.items() if module in own or name == "__main__"]
+    modules = {name: sys.modules.pop(name) for name in names}
     with recording(seconds) as recorder:
 
         def go_on_for_the_rest() -> None:
             recorder.most_nodes = len(recorder.tape.nodes) + LATER_NODES
-            if all(place in recorder.sites.reached or not place[1] for place in owed):
+            if all(_is_reached(place, recorder) for place in wanted):
                 recorder.stop()
 
         recorder.on_episode = go_on_for_the_rest
@@ -81,21 +90,45 @@ def _record(path: Path, loader: Loader, owed: Collection[Place], seconds: float)
             sys.modules.update(modules)
         recorder.end_episode()
     if recorder.limit and not recorder.trained_once:
-        limit = (
-            f"{seconds:g} seconds (see --timeout)"
-            if recorder.limit == "time"
-            else f"{MOST_NODES:,} operations on arrays"
+        limits = {"time": f"{seconds:g} seconds (see --timeout)", "size": f"{MOST_NODES:,} operations on arrays"}
+        return (
+            recorder,
+            f"It had not made a training step when it was stopped, at the limit of {limits[recorder.limit]}.",
         )
-        return recorder, f"The program was stopped before its first training step ended, at the limit of {limit}."
     return recorder, f"The program did not get that far. {runner.problems[0].error}" if runner.problems else None
 
 
+def _unapplied(lesson: Lesson, episode: Episode) -> tuple[Lesson, list[Loss]]:
+    """A demo may work out its gradients and only print them. Their names then say whose they are."""
+    carried = descendants([loop.products[0] for loop in lesson.loops], lesson.tape.nodes[: lesson.end])
+    gradients = {path: node for path, node in episode.after.items() if node in carried}
+    earlier = ancestors(gradients.values())
+    weights = {path: node for path, node in episode.before.items() if node in earlier and not node.is_computed}
+    claims = [claim for claim in given_claims(weights, {}, gradients) if not claim.is_guess]
+    if not any(claim.of.original is cell.matrix.original for claim in claims for cell in lesson.cells):
+        return lesson, []
+    drawn = [claim.of for claim in claims]
+    lesson = replace(
+        lesson, weights=[*lesson.weights, *drawn], claims=claims, kept=set(filter(is_of_zeros_and_ones, drawn))
+    )
+    outputs = {path: node for path, node in episode.after.items() if node in lesson.live and node not in carried}
+    late = earlier - ancestors(outputs.values()) - lesson.active
+    upstreams = [{(): node} for node in dict.fromkeys(episode.after.values()) if not late.isdisjoint(node.sources)]
+    return lesson, [loss for upstream in upstreams for loss in given_losses([upstream], earlier, outputs)]
+
+
 def _judge(episode: Episode, recorder: Recorder, reporter: Reporter, seed: int) -> Iterator[Finding]:
-    claims = [] if episode.by_autograd else applied_claims(Lesson.of(recorder, episode), episode.before, episode.after)
-    lesson = replace(Lesson.of(recorder, episode, (claim.of for claim in claims)), claims=claims)
-    names = names_in(episode.before)
-    readings = read_cells(lesson, names, {claim.of: claim.name for claim in claims if lesson.uses[claim.of] < 2})
-    gradients = reporter.gradients(check(lesson, seed), lesson, readings, names) if claims else None
+    lesson, names = Lesson.of(recorder, episode), names_in(episode.before)
+    applied = [] if episode.by_autograd else applied_claims(lesson, episode.before, episode.after)
+    lesson = replace(lesson, weights=[*lesson.weights, *(each.of for each in applied)], claims=applied)
+    given: list[Loss] = []
+    readings = read_cells(lesson, names, {claim.of: claim.name for claim in applied if lesson.uses[claim.of] < 2})
+    if not applied and not episode.by_autograd:
+        lesson, given = _unapplied(lesson, episode)
+    outcome = check(lesson, seed, given) if lesson.claims else None
+    # A call that is found for the backward pass may show more than a demo's own does.
+    is_judged = outcome and (applied or (isinstance(outcome, Outcome) and outcome.right))
+    gradients = reporter.gradients(outcome, lesson, readings, names) if outcome and is_judged else None
     return reporter.findings(readings, lesson, gradients)
 
 

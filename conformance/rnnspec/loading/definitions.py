@@ -19,7 +19,7 @@ from rnnspec.loading.statements import FUNCTIONS, running
 Node = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef | ast.Module
 NOWHERE: Mapping[str, Any] = MappingProxyType({})
 Place = tuple[str, int]
-"""A file, and the first line of a definition in it."""
+"""A file, and the first line of a definition in it, or 0 for its top level."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,6 @@ class Definition:
     @property
     def is_class(self) -> bool:
         return isinstance(self.node, ast.ClassDef)
-
-    @property
-    def is_module(self) -> bool:
-        return isinstance(self.node, ast.Module)
 
     @property
     def body(self) -> list[ast.stmt]:
@@ -150,7 +146,7 @@ def module_at(file: str, namespace: Mapping[str, Any]) -> Definition:
 
 
 def place_of(code: CodeType) -> Place:
-    return code.co_filename, code.co_firstlineno
+    return code.co_filename, 0 if code.co_name == "<module>" else code.co_firstlineno
 
 
 def function_in(value: Any) -> FunctionType | None:

@@ -83,10 +83,16 @@ def variables(own: Mapping[str, Any], shared: Mapping[str, Any]) -> SimpleNamesp
     return SimpleNamespace(**{name: value for name, value in names.items() if not name.startswith("__")})
 
 
+def _remoteness(path: Path) -> tuple[int, int]:
+    """Of two names that are as short, a caller's comes before that of the function that it calls."""
+    name, scope = name_of(path), path[0] if path and type(path[0]) is Scope else 0
+    return name.count(".") + name.count("["), -scope
+
+
 def names_in(held: Mapping[Path, Node]) -> dict[Node, str]:
     """For each node, its shortest name that no other node has, as two layers both have a `W`."""
     options: dict[Node, list[str]] = {}
-    for path in sorted(held, key=lambda path: name_of(path).count(".") + name_of(path).count("[")):
+    for path in sorted(held, key=_remoteness):
         options.setdefault(held[path], []).append(name_of(path))
     owners = Counter(name for names in options.values() for name in set(names))
     return {node: min(names, key=lambda name: owners[name] > 1) for node, names in options.items()}

@@ -66,11 +66,17 @@ class Recorder(Recording):
                 self._end_training_step(node.operands[series.side].original.site)
                 return
         for series in self.loops.note(node):
-            if series.site not in self.trained and not episode.depends(series.matrix):
-                episode.cells.append(series)
-                new = [frame for frame in self.sites.frames() if frame not in episode.frames]
-                episode.before |= self._held_by(new, len(episode.frames))
-                episode.frames += new
+            if series.site not in self.trained:
+                self._note_cell(series)
+
+    def _note_cell(self, series: Series) -> None:
+        if self.episodes[-1].depends(series.matrix):
+            self._end_training_step(series.matrix.original.site)
+        episode = self.episodes[-1]
+        episode.cells.append(series)
+        new = [frame for frame in self.sites.frames() if frame not in episode.frames]
+        episode.before |= self._held_by(new, len(episode.frames))
+        episode.frames += new
 
     def _held_by(self, frames: list[FrameType], first: int = 0) -> Held:
         """Each path begins with the number of its frame, which is no part of a name."""

@@ -19,12 +19,6 @@ class Reach:
     examined: list[Examined] = field(default_factory=list)
     watched: set[Place] = field(default_factory=set)
 
-    def _is_watched(self, function: Definition) -> bool:
-        """A file's top level counts once anything in that file has been."""
-        if function.is_module:
-            return any(file == function.file for file, _ in self.watched)
-        return function.place in self.watched
-
     def unbound(self, examined: Examined) -> list[Definition]:
         """The functions that it answers for, and that have run under no binding."""
         if examined.is_stopped:
@@ -35,7 +29,7 @@ class Reach:
     def missed(self, examined: Examined) -> list[Definition]:
         """Those of them that have not been watched either."""
         unbound = self.unbound(examined)
-        return [each for each in unbound if not self._is_watched(each)] if examined.symbol.is_watchable else unbound
+        return [each for each in unbound if each.place not in self.watched] if examined.symbol.is_watchable else unbound
 
     def is_only_a_part(self, examined: Examined) -> bool:
         """A helper that does part of a step is no cell, so it is not wrong when the whole step is right."""

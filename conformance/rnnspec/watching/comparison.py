@@ -224,18 +224,15 @@ class Checker:
     def outcome(self) -> Outcome:
         computed = list(losses.computed(self.lesson))
         stated = self._best([*self.given, *computed])
-        if stated and not stated.faulty:
+        if stated and (not stated.faulty or (stated.right and stated.comparison.loss.origin is not Origin.GIVEN)):
             return stated
         implied = self._best(list(losses.implied(self.lesson)))
-        is_binding = stated and (stated.comparison.loss.origin is Origin.COMPUTED or stated.right)
-        if stated and is_binding and stated.comparison.loss.origin is not Origin.GIVEN:
+        if stated and stated.comparison.loss.origin is Origin.COMPUTED:
             return replace(stated, fits=implied.comparison.loss if implied and not implied.wrong else None)
-        if implied and implied.right and (not stated or len(implied.wrong) < len(stated.wrong)):
+        if implied and len(implied.wrong) < len(stated.wrong if stated else implied.claims):
             return implied
-        if stated and (stated.right or stated.comparison.loss.origin is Origin.GIVEN):
+        if stated and stated.comparison.loss.origin is Origin.GIVEN:
             return stated
-        if implied and implied.backwards:
-            return implied
         raise Unjudgeable("It computes no loss, and its gradients are not those of a usual one.")
 
 

@@ -64,12 +64,6 @@ class Watch:
     """Why the program did not get further."""
 
 
-def _is_reached(place: Place, recorder: Recorder) -> bool:
-    """The top level of a file has no line of its own, and has run if anything in the file has."""
-    file, line = place
-    return place in recorder.sites.reached or (not line and any(each[0] == file for each in recorder.sites.reached))
-
-
 def _record(path: Path, loader: Loader, wanted: Collection[Place], seconds: float) -> tuple[Recorder, str | None]:
     own = [loaded.module for loaded in loader.loaded.values()]
     names = [name for name, module in sys.modules.items() if module in own or name == "__main__"]
@@ -78,7 +72,8 @@ def _record(path: Path, loader: Loader, wanted: Collection[Place], seconds: floa
 
         def go_on_for_the_rest() -> None:
             recorder.most_nodes = len(recorder.tape.nodes) + LATER_NODES
-            if all(_is_reached(place, recorder) for place in wanted):
+            # The top level may hold more loops after this one.
+            if recorder.sites.reached.issuperset(wanted) and all(line for _, line in wanted):
                 recorder.stop()
 
         recorder.on_episode = go_on_for_the_rest

@@ -68,9 +68,8 @@ def main(folder: str = str(PROGRAMS), *chosen: str) -> None:
             print(f"{edit.id} (line {edit.line}, named {sorted(lines_of(results))}): {' | '.join(reasons) or 'pass'}")
     faults, right = {edit for edit in edits if edit.line}, {edit for edit in edits if not edit.line}
     misplaced = {edit for edit in caught & faults if lines_of(found[edit]) and edit.line not in lines_of(found[edit])}
-    print(
-        f"Of {len(faults)} faults, {len(caught & faults)} fail, {len(placed)} at exactly their line; {len(misplaced)} name another."
-    )
+    print(f"Of {len(faults)} faults, {len(caught & faults)} fail, {len(placed)} at exactly their line.")
+    print(f"{len(misplaced)} name only other lines.")
     print(f"Of {len(right)} right programs and rewrites, {len(passed & right)} pass and {len(caught & right)} fail.")
 
 

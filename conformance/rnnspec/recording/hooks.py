@@ -1,4 +1,4 @@
-"""What rewritten code calls in place of its operators, subscripts, calls and loops. Each does the same, and records it."""
+"""What rewritten code calls for its operators, subscripts, calls and loops. Each does the same, and records it."""
 
 import copy
 import functools
@@ -242,9 +242,9 @@ class Recording(Hooks):
         return items
 
     def _iterate(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        if function in (max, min) and len(arguments) == 2 and self._is_arithmetic(arguments) and not keywords:
-            if not any(map(np.ndim, arguments)):
-                return self.callee(np.maximum if function is max else np.minimum)(*arguments)
+        is_a_limit = function in (max, min) and len(arguments) == 2 and not keywords
+        if is_a_limit and self._is_arithmetic(arguments) and not any(map(np.ndim, arguments)):
+            return self.callee(np.maximum if function is max else np.minimum)(*arguments)
         return function(*map(self.looped, arguments), **keywords)
 
     def _sum(self, items: Iterable[Any], start: Any = 0) -> Any:

@@ -61,9 +61,12 @@ def clipped_by(node: Node) -> Node | None:
         return limited[0] if is_limit else None
     if node.function is np.where:
         mask, *choices = node.operands
+        compared = {
+            *mask.operands,
+            *(each for part in mask.operands for each in part.operands if part.function is np.absolute),
+        }
         for kept, limit in (choices, choices[::-1]):
-            is_of_it = kept in ancestors([mask], lambda each: each.function is not None or each is kept)
-            if limit.number and is_of_it and mask.function is not np.isnan:
+            if limit.number and kept in compared:
                 return kept
     return None
 

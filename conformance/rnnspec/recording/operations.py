@@ -129,7 +129,7 @@ class Elementwise(Operation):
 
     def _measured(self, at: int, operands: Sequence[Array]) -> Array:
         above, below = ([*operands[:at], operands[at] + nudge, *operands[at + 1 :]] for nudge in (NUDGE, -NUDGE))
-        return (self.apply(above) - self.apply(below)) / (2 * NUDGE)
+        return np.asarray((self.apply(above) - self.apply(below)) / (2 * NUDGE))
 
 
 def _einsum(left: str, right: str, result: str, a: Array, b: Array) -> Array:

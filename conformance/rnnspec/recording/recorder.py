@@ -90,9 +90,8 @@ class Recorder(Recording):
         held = {}
         for path, value in arrays_in(holder).items():
             array = array_of(value) if is_tensor(value) else value
-            if is_array(array) and array.dtype.kind == "f" and 0 < array.size <= LARGEST:
-                held[path] = self.memory.read(array)
-            elif self.memory.is_computed(array):
+            may_be_a_weight = is_array(array) and array.dtype.kind == "f" and 0 < array.size <= LARGEST
+            if may_be_a_weight or self.memory.is_computed(array):
                 held[path] = self.memory.read(array)
         return held
 

@@ -59,7 +59,7 @@ class Tape:
         if not isinstance(gather := node.operation, Gather):
             return np.arange(node.index << POSITION_BITS, (node.index << POSITION_BITS) + node.size).reshape(node.shape)
         labels = np.empty(node.size, np.int64)
-        for operand, taken, put in zip(node.operands, gather.taken, gather.put or [slice(None)]):
+        for operand, taken, put in zip(node.operands, gather.taken, gather.put or (np.arange(node.size),)):
             labels[put] = taken.astype(np.int64) + (operand.index << POSITION_BITS)
         return labels.reshape(node.shape)
 
@@ -68,7 +68,7 @@ class Tape:
             return self.given(np.zeros(labels.shape))
         flat = labels.ravel()
         owners, positions = flat >> POSITION_BITS, flat.astype(np.uint32)
-        first = self.nodes[owners[0]]
+        first = self.nodes[int(owners[0])]
         if (owners == first.index).all():
             if labels.shape == first.shape and np.array_equal(positions, np.arange(first.size)):
                 return first

@@ -141,9 +141,11 @@ class _Inquiry:
                 cause = f"{subject} a part: this line overwrites {naming.variable_of(term)}, and should add to it."
                 return Blame(cause, (self.pointer.at(term),))
 
+        step = steps.get(repair.of, 0)
+
         def is_from_later(term: Node) -> bool:
             uses = [truth.use for truth in evidence.found[term] if truth.of is repair.of and truth.use]
-            return any(use in self.lesson.in_cell and steps[use] > steps.get(repair.of, 0) for use in uses)
+            return any(use in self.lesson.in_cell and steps[use] > step for use in uses)
 
         carried = [term for term in in_order(terms) if is_from_later(term)]
         if not carried and repair.of in self.lesson.in_cell and not any(map(evidence.is_whole, dropped)):

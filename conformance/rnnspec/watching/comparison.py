@@ -58,7 +58,7 @@ class Comparison:
         return {claim: gradient_of(claim.of, gradients) for claim in self.replay.lesson.claims}
 
     def step(self, claim: Claim) -> Array:
-        return np.nan_to_num(np.ravel(self.replay.value(claim.result) - self.replay.value(claim.of)))
+        return np.ravel(np.nan_to_num(self.replay.value(claim.result) - self.replay.value(claim.of)))
 
     @cached_property
     def factors(self) -> dict[Claim, list[float | None]]:

@@ -141,7 +141,7 @@ class Reporter:
         return replace(_passed(result), notes=notes, right=right, uncovered=("other sizes and extreme values",))
 
     def findings(self, readings: Sequence[Reading], lesson: Lesson, gradients: Finding | None) -> Iterator[Finding]:
-        """A backward pass that disagrees with a forward pass that has slipped may well be right, so it is not blamed."""
+        """A backward pass that disagrees with a wrong forward pass may well be right, so it is not blamed."""
         verdict = gradients.result.verdict if gradients else "error"
         found = [self.forward(reading, lesson, is_belied=verdict == "fail") for reading in readings]
         slipped = [each for each in found if each.result.verdict == "fail"]
@@ -175,9 +175,7 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
         groups.setdefault((finding.result.file, finding.result.symbol), []).append(finding)
     chosen = []
     for group in groups.values():
-        worst = {
-            each.is_of_gradients: each for each in sorted(group[::-1], key=lambda each: BADNESS[each.result.verdict])
-        }
+        worst = {each.is_of_gradients: each for each in sorted(group, key=lambda each: BADNESS[each.result.verdict])}
         one = _joined(worst[False], worst[True]) if len(worst) == 2 else worst.popitem()[1]
         chosen.append(replace(one, covers=frozenset().union(*(each.covers for each in group))))
     return chosen

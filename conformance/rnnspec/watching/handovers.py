@@ -73,7 +73,8 @@ def _seeds(pairs: Pairs, at_logits: bool, replay: Replay) -> dict[Node, Array]:
         for at, source in enumerate(output.sources):
             share = output.operation.pull(at, gradient, values, gradient) if output.is_gather else gradient
             target = _logits(source) if at_logits else source
-            seeds[target] = seeds.get(target, 0) + share
+            assert share is not None
+            seeds[target] = seeds[target] + share if target in seeds else share
     return seeds
 
 
@@ -126,7 +127,7 @@ def _called(gradient: Node, path: Path) -> tuple[str | None, str]:
 def given_claims(arrays: Mapping[Path, Node], results: Mapping[Path, Node], stored: Mapping[Path, Node]) -> list[Claim]:
     """A gradient that is named after an array claims to be that one's. Any other may be that of any of its shape."""
     claims, names = [], names_in(arrays)
-    words = {node: _last_word(path) for path, node in reversed(arrays.items())}
+    words = {node: _last_word(path) for path, node in reversed(list(arrays.items()))}
     shown: dict[Node, Path] = {}
     for path, gradient in [*results.items(), *stored.items()]:
         shown.setdefault(gradient, path)

@@ -57,7 +57,7 @@ def kind(atom: Atom) -> Hashable:
     """What is left of it when weights lose their names."""
     if isinstance(atom, Applied):
         return atom.label if isinstance(atom, Function) else Recall, *map(form, atom.arguments)
-    return Drive if is_input(atom) else type(atom)
+    return (Drive if is_input(atom) else type(atom)).__name__
 
 
 def _term_form(factors: Factors, coefficient: float = 1.0) -> Hashable:
@@ -118,7 +118,8 @@ def _in_use(states: States) -> list[State]:
     """The first, and those that it depends on."""
     used = list(states)[:1]
     for state in used:
-        used += [atom for atom in dict.fromkeys(states[state].atoms()) if atom in states and atom not in used]
+        read = set(states[state].atoms())
+        used += [other for other in states if other in read and other not in used]
     return used
 
 
@@ -127,7 +128,7 @@ def roles(own: States, standard: States) -> Roles | None:
     (first, *others), wanted = own, _in_use(standard)
     for order in permutations(others) if len(own) == len(wanted) else ():
         states = list(zip((first, *order), wanted))
-        known = {theirs: ours for ours, theirs in states}
+        known: Roles = {theirs: ours for ours, theirs in states}
         for found in _pair_sums([(own[ours], standard[theirs]) for ours, theirs in states], known):
             return found
     return None

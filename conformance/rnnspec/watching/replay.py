@@ -54,9 +54,9 @@ class Replay:
             for guard, kept in (node.operands[::-1], node.operands)[: 1 + (node.function is np.add)]:
                 if guard.number is not None and abs(guard.number) <= LARGEST_GUARD:
                     return kept
-        if node not in self.lesson.in_cell and (kept := clipped_by(node)):
-            is_scale = kept.size == 1 and _is_norm(kept) and node.function is not np.where
-            return next(each for each in node.operands if each is not kept) if is_scale else kept
+        if node not in self.lesson.in_cell and (limited := clipped_by(node)):
+            is_scale = limited.size == 1 and _is_norm(limited) and node.function is not np.where
+            return next(each for each in node.operands if each is not limited) if is_scale else limited
         return None
 
     def compute(self, node: Node, operands: list[Array]) -> Array:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
+from typing import Any
 
 from rnnspec.arithmetic import expressions as basic
 from rnnspec.arithmetic import functions
@@ -113,7 +114,8 @@ def _choices(cell: Cell) -> Iterator[Options]:
     conventions = [[(name, value) for value in CONVENTIONS[name]] for name in cell.keywords if name in CONVENTIONS]
     others = ["relu", "sigmoid"] if cell.name == pages.PLAIN else ["relu"] * (cell.page not in pages.own())
     for activation, chosen in product([None, *others], product(*conventions)):
-        options = replace(Options(cell.name), **dict(chosen))
+        stated: dict[str, Any] = dict(chosen)
+        options = Options(cell.name, **stated)
         slots = tuple("sigmoid" if slot is Slot.GATE else str(activation) for slot in cell.slots)
         yield replace(options, activations=(slots,)) if activation else options
 

@@ -161,7 +161,7 @@ class _Reader:
         return terms.function(node.operation.name, node=node)
 
     def _given(self, each: Element) -> Sum:
-        """An element of a matrix is an entry of a table, and what is worked out during the loop comes from the input."""
+        """An element of a matrix is an entry of a table. What is scaled during the loop comes from the input too."""
         node, lesson = each.node, self.replay.lesson
         if node not in lesson.active and (self.replay.value(node) == 1).all():
             return number(1)

@@ -41,9 +41,12 @@ class _Change:
         last = in_order(self.written)[-1]
         return last.site.spots[0].code if last.site.spots else None, last.function, last.operands[-1].function
 
-    def is_used(self, lesson: Lesson) -> bool:
-        """By more than its own update, unlike a sum of gradients or an optimiser's memory."""
-        own_uses = Counter(operand for node in self.chain for operand in set(node.operands))
+    def is_used(self, lesson: Lesson, passes: set[Node]) -> bool:
+        """By more than its own update, unlike a sum of gradients or an optimiser's memory.
+
+        A readout's bias also reaches its new value by way of the forward pass, whose nodes are among `passes`.
+        """
+        own_uses = Counter(operand for node in self.chain - passes for operand in set(node.operands))
         views = [node for node in self.chain if set(node.sources) <= set(self.old.sources)]
         return any(lesson.uses[node] > own_uses[node] for node in views)
 
@@ -71,12 +74,13 @@ def _changes(before: Mapping[Path, Node], after: Mapping[Path, Node]) -> Iterato
 def applied_claims(
     lesson: Lesson, before: Mapping[Path, Node], after: Mapping[Path, Node], start: int = 0
 ) -> list[Claim]:
-    """One for each weight that was updated by the nodes from `start` on. `lesson` need know only the cells' matrices."""
+    """One for each weight that is updated by the nodes from `start` on. `lesson` need not know the weights."""
     forward = ancestors(lesson.products)
     changes = [each for each in _changes(before, after) if each.old not in lesson.live and each.new.index >= start]
     changes = [each for each in changes if each.written and forward.isdisjoint(each.written)]
     whole = replace(lesson, weights=[*lesson.weights, *(each.old for each in changes)])
-    weights = [each for each in changes if each.new in lesson.live and each.is_used(whole)]
+    passes = ancestors(product for loop in lesson.loops for product in loop.products)
+    weights = [each for each in changes if each.new in lesson.live and each.is_used(whole, passes)]
 
     # A weight that the forward pass forgets, or whose gradient stays zero, is updated beside the others all the same.
     on_the_way = ancestors(operand for each in changes for node in each.written for operand in node.operands)

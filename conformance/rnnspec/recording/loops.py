@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rnnspec.recording.graph import Node, ancestors, descendants, in_order
-from rnnspec.recording.operations import FLAT, Gather
+from rnnspec.recording.operations import FLAT, Gather, Reduction
 from rnnspec.recording.sites import Site
 
 LINEAR = (np.add, np.subtract, np.multiply, np.divide, np.negative)
@@ -75,7 +75,11 @@ def _bends(node: Node, path: set[Node]) -> bool:
     """Whether it is an activation of what is carried."""
     if node.function is np.where:
         return node.operands[0] in path and not clipped_by(node)
-    return node.function not in (*LINEAR, None) and node.size > 1 and not clipped_by(node)
+    return node.function not in (*LINEAR, None) and not clipped_by(node)
+
+
+def _is_a_norm(node: Node, vector: Node) -> bool:
+    return node.size == 1 < vector.size and isinstance(node.operation, Reduction)
 
 
 @dataclass
@@ -126,7 +130,7 @@ class Loops:
         return [each for each in upstream if each.matrix.original is matrix and each.is_stalled] or [series]
 
     def _from_an_earlier(self, series: Series, product: Node) -> set[Node]:
-        """The nodes that lead from an earlier product of the series to this one's vector."""
+        """The nodes that lead from an earlier product of the series to this one's vector, but not by way of a norm."""
         vector, first = series.vector(product), series.products[0]
-        between = ancestors([vector], lambda node: node.index >= first.index)
+        between = ancestors([vector], lambda node: node.index >= first.index and not _is_a_norm(node, vector))
         return descendants(between.intersection(series.products), in_order(between))

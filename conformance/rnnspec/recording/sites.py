@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from types import CodeType, FrameType
 
 from rnnspec.loading.definitions import Place, place_of
@@ -45,6 +45,11 @@ class Site:
     @cached_property
     def places(self) -> frozenset[Place]:
         return frozenset(place_of(spot.code) for spot in self.spots)
+
+    def is_another_call_than(self, other: "Site") -> bool:
+        """Whether the two lie in one function, which was called from two places."""
+        pairs = list(zip(reversed(self.spots), reversed(other.spots)))
+        return any(a != b and c.code is d.code for (a, b), (c, d) in pairwise(pairs))
 
 
 NOWHERE = Site()

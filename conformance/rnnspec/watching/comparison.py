@@ -11,9 +11,9 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import ancestors
-from rnnspec.recording.operations import Opaque
 from rnnspec.watching import losses
 from rnnspec.watching.derivatives import Cut, Derivation, Truncation, gradient_of
+from rnnspec.watching.doubts import doubt
 from rnnspec.watching.lessons import Claim, Lesson
 from rnnspec.watching.losses import Loss, Origin
 from rnnspec.watching.replay import Replay
@@ -41,6 +41,14 @@ def factor(claimed: Array, true: Array, noise: float = 0.0) -> float | None:
     return scale if np.linalg.norm(claimed - scale * true) <= TOLERANCE * length + slack else None
 
 
+def _factor_beside_decay(claimed: Array, true: Array, weights: Array, noise: float = 0.0) -> float | None:
+    """Any multiple of the weights themselves may be added to their gradient."""
+    if (found := factor(claimed, true, noise)) or claimed.size < 3 or not weights.any() or not true.any():
+        return found
+    along = weights / np.linalg.norm(weights)
+    return factor(claimed - (claimed @ along) * along, true - (true @ along) * along, noise)
+
+
 @dataclass
 class Comparison:
     """Of all the claims, against one loss."""
@@ -65,9 +73,12 @@ class Comparison:
         """For each of a claim's offers."""
         found = {}
         for claim, true in self.true.items():
-            offers = [offer.value(self.replay.values) for offer in self.replay.lesson.offers(claim)]
-            found[claim] = [factor(value, true) for value in offers]
-            found[claim] += [factor(self.step(claim), true, NOISE)] if claim.is_applied else []
+            weights, offers = np.ravel(self.replay.value(claim.of)), self.replay.lesson.offers(claim)
+            found[claim] = [
+                _factor_beside_decay(each.value(self.replay.values), true[each.part], weights[each.part])
+                for each in offers
+            ]
+            found[claim] += [_factor_beside_decay(self.step(claim), true, weights, NOISE)] if claim.is_applied else []
         return found
 
     def is_uphill(self, claim: Claim) -> bool:
@@ -143,7 +154,9 @@ class Checker:
         is_meant = any(TRUNCATES.search(line) for file in files for line in linecache.getlines(file))
         for length in (reach, reach + 1):
             if 2 <= length < steps - (not is_meant):
-                yield from (Truncation(cut, length) for cut in Cut)
+                yield from (Truncation(cut, length) for cut in Cut if cut is not Cut.PASSES)
+        if lesson.joints:
+            yield Truncation(Cut.PASSES, reach)
 
     def _outcome(self, loss: Loss, truncation: Truncation | None) -> Outcome:
         comparison = Comparison(self.replay, loss, truncation)
@@ -182,13 +195,15 @@ class Checker:
             ratio = abs(scale / usual)
             if scale * usual < 0 and not claim.is_applied:
                 outcome.backwards.append(claim)
-            elif not np.isclose(max(ratio, 1 / ratio), self._counts).any() and self._is_its_sum(claim):
+            elif not np.isclose(max(ratio, 1 / ratio), self._counts).any() and self._is_scaled_wrongly(claim):
                 outcome.rescaled.append(claim)
 
-    def _is_its_sum(self, claim: Claim) -> bool:
-        """A learning rate may be inside the sum of a gradient that is applied, so only a term added twice is wrong."""
+    def _is_scaled_wrongly(self, claim: Claim) -> bool:
+        """A gradient may be clipped by its norm. One that is applied may hold its learning rate, but no term twice."""
         if not claim.is_applied:
-            return True
+            scaling = ancestors([claim.result], lambda node: node.function in (np.multiply, np.divide))
+            is_clipped = any(each.size == 1 and each in self.lesson.live for node in scaling for each in node.operands)
+            return not is_clipped
         sums = ancestors([self.lesson.gradient(claim).node], lambda node: node.function is np.add)
         terms = [each for node in sums for each in node.operands if each in self.lesson.live]
         return len(set(terms)) < len(terms)
@@ -221,6 +236,11 @@ class Checker:
                 outcomes.append(outcome)
         return min(outcomes, key=lambda outcome: (len(outcome.wrong), outcome.comparison.truncation is None))
 
+    def _is_of_last_step(self, stated: Outcome) -> bool:
+        """A program may print only its last step's loss."""
+        lasts = (Comparison(self.replay, loss).true for loss in losses.implied(self.lesson, slice(-1, None)))
+        return any(all(factor(last[claim], true) for claim, true in stated.comparison.true.items()) for last in lasts)
+
     def outcome(self) -> Outcome:
         computed = list(losses.computed(self.lesson))
         stated = self._best([*self.given, *computed])
@@ -228,7 +248,9 @@ class Checker:
             return stated
         implied = self._best(list(losses.implied(self.lesson)))
         if stated and stated.comparison.loss.origin is Origin.COMPUTED:
-            return replace(stated, fits=implied.comparison.loss if implied and not implied.wrong else None)
+            if implied and not implied.wrong:
+                return implied if self._is_of_last_step(stated) else replace(stated, fits=implied.comparison.loss)
+            return stated
         if implied and len(implied.wrong) < len(stated.wrong if stated else implied.claims):
             return implied
         if stated and stated.comparison.loss.origin is Origin.GIVEN:
@@ -247,11 +269,9 @@ def _check(lesson: Lesson, seed: int, given: Sequence[Loss]) -> Outcome:
     outcome = Checker(lesson, seed, given).outcome()
     if not outcome.faulty:
         return outcome
-    seeds = outcome.comparison.loss.seeds(outcome.comparison.replay)
-    for node in ancestors([*seeds, *(claim.result for claim in outcome.faulty)], lesson.live.__contains__):
-        if isinstance(node.operation, Opaque) and node.size > 1:
-            where = f" on line {node.site.spots[0].line}" if node.site.spots else ""
-            raise Unjudgeable(f"Its values pass through {node.operation.name}{where}, which rnnspec cannot follow.")
+    loss = outcome.comparison.loss
+    if reason := doubt(lesson, outcome.faulty, loss.seeds(outcome.comparison.replay), loss.upstreams):
+        raise Unjudgeable(reason)
     if not all(np.isfinite(true).all() for true in outcome.comparison.true.values()):
         raise Unjudgeable("Its forward pass overflows with weights of order 1.")
     # Choices that the code made by its values hold only for its own weights.

@@ -23,6 +23,7 @@ class Cut(Enum):
     TAIL_OF_LOSS = "only the last {} steps are used"
     CHUNKS = "the gradient is cut every {} steps"
     CHUNKS_FROM_END = "the gradient is cut every {} steps from the end"
+    PASSES = "the gradient does not go back into an earlier call"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Derivation:
         self._pass_back({node for node in self.nodes if node not in steps}, arrived)
 
     def _is_cut(self, node: Node, operand: Node) -> bool:
+        if self.truncation and self.truncation.cut is Cut.PASSES:
+            return (node, operand) in self.lesson.joints
         if not self.truncation or not (step := self.lesson.steps.get(operand)):
             return False
         length, in_cell = self.truncation.steps, self.lesson.in_cell

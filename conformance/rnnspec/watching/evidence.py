@@ -135,7 +135,7 @@ class Evidence:
         if node.is_gather:
             is_a_known_value = any(each.of not in self.lesson.drawn for each in self.truths.get(node.size, ()))
             return {} if is_a_known_value else first
-        if node.function is np.add or (node.function is np.subtract and not others):
+        if node.function is np.add or self.replay.stand_in(node) or (node.function is np.subtract and not others):
             return {of: scale for of, scale in first.items() if all(_is_same(each.get(of), scale) for each in others)}
         return {}
 

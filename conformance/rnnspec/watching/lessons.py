@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import Node, ancestors, descendants, in_order
-from rnnspec.recording.loops import Series
+from rnnspec.recording.loops import Series, clipped_by
 from rnnspec.recording.operations import Gather, Opaque
 from rnnspec.recording.recorder import Episode, Recorder
 from rnnspec.recording.tape import Tape
@@ -23,6 +24,8 @@ class Offer:
 
     node: Node
     positions: Array | None = None
+    part: Array | slice = field(default_factory=lambda: slice(None))
+    """The elements of that array that it is for."""
 
     def value(self, values: Mapping[Node, Array]) -> Array:
         return np.ravel(values[self.node] if self.positions is None else np.take(values[self.node], self.positions))
@@ -89,8 +92,10 @@ class Lesson:
 
     @cached_property
     def products(self) -> dict[Node, int]:
-        """Of each cell's series, with that series' number."""
-        return {each: at for at, cell in enumerate(self.cells) for each in cell.products if each in self.active}
+        """Of each cell's series, with a number for the series. One that is called from two places has one number."""
+        kinds = [(cell.site.spots[:1], cell.matrix.original) for cell in self.cells]
+        numbered = zip(map(kinds.index, kinds), self.cells)
+        return {each: number for number, cell in numbered for each in cell.products if each in self.active}
 
     @cached_property
     def steps(self) -> dict[Node, int]:
@@ -120,6 +125,21 @@ class Lesson:
         nodes = [node for node in self.nodes if node in self.claimed or not self.claims]
         return max(depths(nodes, carries).values(), default=0)
 
+    @cached_property
+    def joints(self) -> set[tuple[Node, Node]]:
+        """Where a step takes its state from another call of the same function, or from before a backward pass."""
+        carries = sorted(product.index for loop in self.loops for product in loop.products)
+        found = set()
+        for node in self.in_cell:
+            for operand in node.operands:
+                state = operand.sources[-1]
+                if state in self.live and self.steps.get(state, 0) < self.steps[node]:
+                    is_after_backward = bisect(carries, state.index) < bisect(carries, node.index)
+                    found |= (
+                        {(node, operand)} if is_after_backward or node.site.is_another_call_than(state.site) else set()
+                    )
+        return found
+
     def gradient(self, claim: Claim) -> Offer:
         """What the code took for the gradient, before any optimiser."""
         return (self.offers(claim) or [Offer(claim.result)])[-1]
@@ -143,19 +163,27 @@ class Lesson:
     def _made_from(self, offer: Offer, claim: Claim) -> list[Offer] | None:
         node = offer.node
         if isinstance(node.operation, Gather):
-            numbered = [np.arange(each.size) + 1j * at for at, each in enumerate(node.operands)]
-            owners, positions = (
-                offer.value({node: node.operation.apply([part(each) for each in numbered])})
-                for part in (np.imag, np.real)
-            )
-            is_of_one = (owners == owners[0]).all()
-            return [Offer(node.operands[int(owners[0])], positions.astype(int))] if is_of_one else None
+            gather, sizes = node.operation, [each.size for each in node.operands]
+            owners = offer.value({node: gather.apply([np.full(size, at) for at, size in enumerate(sizes)])})
+            positions = offer.value({node: gather.apply([np.arange(size) for size in sizes])})
+            if (owners == owners[0]).all():
+                return [replace(offer, node=node.operands[int(owners[0])], positions=positions.astype(int))]
+            # An optimiser that goes row by row scales each row differently, so one row must stand for all.
+            last = len(node.operands) - 1
+            steps = ancestors(node.operands[last:], lambda each: each.function is not None)
+            if node is claim.result and claim.is_applied and any(each.function is np.sqrt for each in steps):
+                return [
+                    Offer(node.operands[last], positions[owners == last].astype(int), np.flatnonzero(owners == last))
+                ]
+            return None
+        if not claim.is_applied and (kept := clipped_by(node)):
+            return [replace(offer, node=kept)]
         if not claim.is_applied or not (node.function or isinstance(node.operation, Opaque)):
             return None
         operands = [each for each in node.operands if each in self.live and (each.size > 1 or node.size == 1)]
         if any(each.size != node.size for each in operands):
             return None
-        return [Offer(each, offer.positions) for each in operands]
+        return [replace(offer, node=each) for each in operands]
 
 
 def depths(nodes: Sequence[Node], products: Mapping[Node, int]) -> dict[Node, int]:

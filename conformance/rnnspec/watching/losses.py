@@ -116,12 +116,14 @@ def errors_in(lesson: Lesson) -> dict[Node, tuple[Node, Node]]:
     return {node: pair for node in lesson.nodes if (pair := _output_and_target(node, lesson))}
 
 
-def implied(lesson: Lesson) -> Iterator[Loss]:
+def implied(lesson: Lesson, steps: slice = slice(None)) -> Iterator[Loss]:
+    """`steps` chooses among the errors, in the order of the forward pass."""
     errors = {node: pair for node, pair in errors_in(lesson).items() if node in lesson.claimed}
     groups = sorted(
         _by_site(errors),
         key=lambda group: errors[group[0]][1].number is not None and group[0].operands[0].number is not None,
     )
     for group in groups[:MOST_ERRORS]:
+        pairs = sorted(map(errors.__getitem__, group), key=lambda pair: pair[0].sources[-1].index)
         for name in USUAL:
-            yield Loss(Origin.IMPLIED, partial(_usual_seeds, [errors[node] for node in group], name), name, group[0])
+            yield Loss(Origin.IMPLIED, partial(_usual_seeds, pairs[steps], name), name, group[0])

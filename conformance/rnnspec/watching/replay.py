@@ -6,19 +6,21 @@ A program's own weights are often so small that a wrong slope is right to eight 
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
-from rnnspec.recording.graph import Node, ancestors, in_order
-from rnnspec.recording.loops import clipped_by
+from rnnspec.recording.graph import Node, in_order
 from rnnspec.recording.operations import Given
+from rnnspec.watching.guards import stand_ins
 from rnnspec.watching.lessons import Lesson
 
-LARGEST_GUARD = 1e-4
-"""A number up to this size that is added to a value only keeps a logarithm or a division finite."""
 ALWAYS_KEPT = 2048
 """Larger values are dropped once they have been used, unless they were asked for."""
+
+
+_stand_ins = lru_cache(1)(stand_ins)
 
 
 def _drawn(node: Node, random: np.random.Generator) -> Array:
@@ -28,36 +30,15 @@ def _drawn(node: Node, random: np.random.Generator) -> Array:
     return random.normal(0, spread, node.shape)
 
 
-def _is_norm(node: Node) -> bool:
-    scalars = ancestors([node], lambda each: each.size == 1 and each.function is not None)
-    return any(each.function in (np.sqrt, np.power) for each in scalars)
-
-
 class Replay:
     def __init__(self, lesson: Lesson, seed: int | None) -> None:
         """With no seed, the weights are the code's own."""
         self.lesson = lesson
         self.values: dict[Node, Array] = {}
-        self._stand_ins: dict[Node, Node | None] = {}
+        self.stand_in = _stand_ins(lesson).get
         if seed is not None:
             random = np.random.default_rng(seed)
             self.values = {node: _drawn(node, random) for node in in_order(lesson.drawn - lesson.kept)}
-
-    def stand_in(self, node: Node) -> Node | None:
-        """The operand that takes the place of a guard or a clip."""
-        if node not in self._stand_ins:
-            self._stand_ins[node] = self._stand_in(node) if node.function and node in self.lesson.live else None
-        return self._stand_ins[node]
-
-    def _stand_in(self, node: Node) -> Node | None:
-        if node.function in (np.add, np.subtract):
-            for guard, kept in (node.operands[::-1], node.operands)[: 1 + (node.function is np.add)]:
-                if guard.number is not None and abs(guard.number) <= LARGEST_GUARD:
-                    return kept
-        if node not in self.lesson.in_cell and (limited := clipped_by(node)):
-            is_scale = limited.size == 1 and _is_norm(limited) and node.function is not np.where
-            return next(each for each in node.operands if each is not limited) if is_scale else limited
-        return None
 
     def compute(self, node: Node, operands: list[Array]) -> Array:
         if kept := self.stand_in(node):

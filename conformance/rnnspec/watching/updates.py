@@ -37,9 +37,11 @@ class _Change:
 
     @property
     def form(self) -> tuple[object, ...]:
-        """The function that makes it, and the last two operations."""
+        """The function that it is in, its last two operations, and the numbers in those."""
         last = in_order(self.written)[-1]
-        return last.site.spots[0].code if last.site.spots else None, last.function, last.operands[-1].function
+        step = last.operands[-1]
+        code = last.site.spots[0].code if last.site.spots else None
+        return code, last.function, step.function, *(each.number for each in step.operands)
 
     def is_used(self, lesson: Lesson, passes: set[Node]) -> bool:
         """By more than its own update, unlike a sum of gradients or an optimiser's memory.

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from types import FrameType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from rnnspec.loading.patches import once_imported
 from rnnspec.recording.graph import Node
 from rnnspec.recording.holders import Path, Scope, arrays_in, variables
@@ -38,6 +40,10 @@ class Episode:
     end: int = 0
     """The index of the first node after it."""
     by_autograd: bool = False
+    update: Node | None = None
+    """The latest sum of a cell's matrix and something that the cell led to."""
+    is_update_lost: bool = False
+    """The cell ran again with its old matrix, and nothing holds the new one."""
 
     def depends(self, node: Node) -> bool:
         return any(node.upstream & series.bit for series in self.cells)
@@ -58,16 +64,27 @@ class Recorder(Recording):
         super().__init__(Memory(Tape(self.sites, self._made)))
 
     def _made(self, node: Node) -> None:
+        episode = self.episodes[-1]
+        if node.function in (np.add, np.subtract) and episode.depends(node):
+            matrices = [series.matrix.original for series in episode.cells]
+            episode.update = node if node.operands[0] in matrices else episode.update
         if not node.is_product:
             return
-        episode = self.episodes[-1]
-        for series in episode.cells:
-            if series.site is node.site and episode.depends(node.operands[series.side]):
-                self._end_training_step(node.operands[series.side].original.site)
-                return
+        for series in (each for each in episode.cells if each.site is node.site):
+            matrix = node.operands[series.side]
+            if episode.depends(matrix):
+                return self._end_training_step(matrix.original.site)
+            if episode.update and matrix.original is episode.update.operands[0] and self._is_gone(episode.update):
+                episode.is_update_lost = True
+                return self._end_training_step(episode.update.site)
         for series in self.loops.note(node):
             if series.site not in self.trained:
                 self._note_cell(series)
+
+    def _is_gone(self, update: Node) -> bool:
+        """A step of a line search, or a new model beside the old, is still held by some variable of the program's."""
+        outer = [frame for frame in self.sites.frames() if frame in self.episodes[-1].frames]
+        return not any(update in node.sources for node in self._held_by(outer).values())
 
     def _note_cell(self, series: Series) -> None:
         if self.episodes[-1].depends(series.matrix):

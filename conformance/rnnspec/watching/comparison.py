@@ -244,7 +244,8 @@ class Checker:
     def outcome(self) -> Outcome:
         computed = list(losses.computed(self.lesson))
         stated = self._best([*self.given, *computed])
-        if stated and (not stated.faulty or (stated.right and stated.comparison.loss.origin is not Origin.GIVEN)):
+        is_known = stated and stated.comparison.loss.origin is not Origin.GIVEN and len(stated.right) > 1
+        if stated and (is_known or not stated.faulty):
             return stated
         implied = self._best(list(losses.implied(self.lesson)))
         if stated and stated.comparison.loss.origin is Origin.COMPUTED:
@@ -253,7 +254,7 @@ class Checker:
             return stated
         if implied and len(implied.wrong) < len(stated.wrong if stated else implied.claims):
             return implied
-        if stated and stated.comparison.loss.origin is Origin.GIVEN:
+        if stated and (stated.right or stated.comparison.loss.origin is Origin.GIVEN):
             return stated
         raise Unjudgeable("It computes no loss, and its gradients are not those of a usual one.")
 

@@ -153,11 +153,12 @@ class Evidence:
         steps = [self.lesson.steps.get(of, 0) for of in self.meanings.get(node, ())]
         return min(filter(None, steps), default=0)
 
-    def first_at_its_scale(self, node: Node) -> Node:
-        """The earliest true value that has this one's factor, and leads to it through no true value with another."""
+    def first_at_scale(self, node: Node, scale: float) -> Node:
+        """The earliest true value that has this factor, and leads to the node through no true value with another."""
 
         def has_it(each: Node) -> bool:
-            return each in self.carrying and (each not in self.meanings or _is_same(self.scale(each), self.scale(node)))
+            scales = self.meanings[each].values() if each in self.meanings else [scale]
+            return each in self.carrying and any(_is_same(one, scale) for one in scales)
 
         return in_order(ancestors([node], has_it) & self.meanings.keys())[0]
 

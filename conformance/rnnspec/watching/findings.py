@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from rnnspec.judging.results import Counterexample, Result, RuleResult
 from rnnspec.loading.definitions import Place, place_of
-from rnnspec.recording.graph import Node
+from rnnspec.recording.graph import Node, ancestors
 from rnnspec.recording.sites import Site, Spot
 from rnnspec.watching import naming
 from rnnspec.watching.blame import blame
 from rnnspec.watching.comparison import Outcome, Unjudgeable
 from rnnspec.watching.forward import Fit, Reading
 from rnnspec.watching.lessons import Claim, Lesson
-from rnnspec.watching.pointing import latest
+from rnnspec.watching.pointing import latest, own_lines
 
 TOP_LEVEL = "<top level>"
 FORWARD, BACKWARD = "layer", "layer-backward"
@@ -129,6 +129,15 @@ class Reporter:
         else:
             result = self._compared(result, outcome, lesson, names)
         return Finding(result, place_of(home.code), _places(lesson.claimed), is_of_gradients=True)
+
+    def lost_update(self, update: Node, names: Mapping[Node, str]) -> Finding:
+        home, name = self._home(update.site), names.get(update.operands[0], "a matrix")
+        cause = f"The weights never change: this line makes a new array, and {name} keeps the old one."
+        result = replace(_failed(self._blank(home), cause), variant=BACKWARD, title="the update of the weights")
+        covers = _places(ancestors([update]))
+        return Finding(
+            replace(result, faulty_lines=own_lines(update)), place_of(home.code), covers, is_of_gradients=True
+        )
 
     def _compared(self, result: Result, outcome: Outcome, lesson: Lesson, names: Mapping[Node, str]) -> Result:
         titles = _titles(outcome.claims, lesson)

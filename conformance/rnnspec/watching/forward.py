@@ -9,7 +9,7 @@ from rnnspec.recording.graph import Node, ancestors
 from rnnspec.watching import printing, terms
 from rnnspec.watching.lessons import Lesson
 from rnnspec.watching.mistakes import Fit, Match, Matcher
-from rnnspec.watching.naming import source_line
+from rnnspec.watching.naming import loop_at, source_line
 from rnnspec.watching.replay import Replay
 from rnnspec.watching.standards import Standard, standards
 from rnnspec.watching.units import Loop, Unit, loops_among, units_of
@@ -48,6 +48,9 @@ class Reading:
         node = self.match.node
         if not node or not node.site.spots:
             return None
+        if self.match.is_of_the_loop:
+            spots = [spot for spot in node.site.spots if loop_at(spot)]
+            return source_line(spots[0].file, spots[0].line) if spots else None
         step = [self.unit.product, *(total.node for total in self.unit.states.values())] if self.unit else []
         stacks = [each.site.spots[::-1] for each in (node, *step) if each]
         depths = (depth for depth, spots in enumerate(zip(*stacks)) if len(set(spots)) > 1)
@@ -76,14 +79,14 @@ def _readings(loop: Loop, replay: Replay, names: Mapping[Node, str], unused: Map
 def _read(loop: Loop, replay: Replay, names: Mapping[Node, str], unused: Mapping[Node, str]) -> Reading:
     plain, product = standards()[0], loop.series[0].products[0]
     if not loop.series[0].is_recurrent:
-        return Reading(loop, Match(Fit.WRONG, plain, STALLED, product))
+        return Reading(loop, Match(Fit.WRONG, plain, STALLED, product, is_of_the_loop=True))
     best = Reading(loop, Match(Fit.DEPARTS, plain))
     for reading in _readings(loop, replay, names, unused):
         best = reading if not best.unit or reading.fit < best.fit else best
         if best.fit is Fit.RIGHT:
             break
     if best.fit is Fit.RIGHT and _skips_a_step(loop, replay.lesson):
-        return Reading(loop, Match(Fit.WRONG, best.standard, SKIPPING, product))
+        return Reading(loop, Match(Fit.WRONG, best.standard, SKIPPING, product, is_of_the_loop=True))
     return best
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import permutations
 
 from rnnspec.recording.graph import Node, in_order
-from rnnspec.watching.terms import Applied, Atom, Drive, Factors, Function, Offset, Recall, State, States, Sum
+from rnnspec.watching.terms import Applied, Atom, Drive, Factors, Function, Offset, Recall, State, States, Sum, atoms_in
 
 Roles = Mapping[Atom, Atom]
 """For each of the standard's weights and states: the code's."""
@@ -137,8 +137,14 @@ def roles(own: States, standard: States) -> Roles | None:
 def differing_node(own: States, standard: States) -> Node | None:
     """The earliest place at which a state's formula differs, if there is one such place."""
     pairs = list(zip(own.values(), standard.values()))
-    differing = [pair for pair in pairs if form(pair[0]) != form(pair[1])] or pairs
-    return next(iter(in_order(filter(None, (_difference(*pair) for pair in differing)))), None)
+    nodes = [_difference(*pair) for pair in pairs if form(pair[0]) != form(pair[1])]
+    if not nodes:
+        # All that differs is which state is kept, or where a bias stands.
+        inner = (each for atom in atoms_in(own) if isinstance(atom, Function) for each in atom.arguments)
+        sums = [*own.values(), *inner]
+        keeping = [each for each in sums if any(isinstance(atom, State) for term in each.terms for atom in term)]
+        nodes = [each.node for each in keeping or own.values()]
+    return next(iter(in_order(filter(None, nodes))), None)
 
 
 def _difference(own: Sum, standard: Sum) -> Node | None:

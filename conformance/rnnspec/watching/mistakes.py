@@ -13,6 +13,8 @@ from rnnspec.watching.terms import Atom, Drive, Function, Offset, Recall, States
 from rnnspec.watching.units import Unit
 
 MIXED = "A unit is given the old state of another unit, row or step."
+LOST = "The cell state is not carried from step to step: every step starts from zeros."
+EXCHANGED = "The two states change places between one step and the next."
 
 
 class Fit(IntEnum):
@@ -32,6 +34,8 @@ class Match:
     node: Node | None = None
     """Where it differs."""
     rule: str = "formula"
+    is_of_the_loop: bool = False
+    """The fault is in how steps are chained, so it lies where the loop calls the step."""
 
 
 def _kinds(states: States) -> Counter[object]:
@@ -47,6 +51,10 @@ def _distance(states: States, standard: Standard) -> tuple[int, int]:
     own, theirs = _kinds(states), _kinds(standard.states)
     shared = set(map(matching.kind, atoms_in(states))) & set(map(matching.kind, atoms_in(standard.states)))
     return (own - theirs).total() + (theirs - own).total(), -len(shared)
+
+
+def _exchanged(states: States) -> States:
+    return dict(zip(states, reversed(list(states.values()))))
 
 
 def _weights_in(gate: Function) -> set[Atom]:
@@ -118,7 +126,12 @@ class Matcher:
                 if near.miss and matching.roles(states, near.states):
                     fit = Fit.DEPARTS if self._may_be_meant(near, standard) else Fit.WRONG
                     node = matching.differing_node(states, standard.states)
+                    if self.unit.loses_a_state and len(states) < len(standard.states):
+                        return Match(Fit.WRONG, standard, LOST, node, is_of_the_loop=True)
                     return Match(fit, standard, near.miss.cause, node, near.miss.rule)
+        for standard in usual:
+            if matching.roles(_exchanged(states), standard.states):
+                return Match(Fit.WRONG, standard, EXCHANGED)
         found = Match(Fit.DEPARTS, nearest)
         if self._has_spare_gate and _kinds(states)[Recall] > 1:
             return replace(found, fit=Fit.WRONG, cause="A gate is computed and never used.")

@@ -142,3 +142,15 @@ def origin_of(node: Node, at: int) -> ast.stmt | None:
     start = (own.lineno, own.col_offset) if own else (spot.line, 0)
     before = [each for each in giving if (spot.code.co_firstlineno, 0) <= (each.lineno, each.col_offset) < start]
     return next(iter((before or (giving if loop else []))[::-1]), None)
+
+
+def return_of(node: Node) -> ast.stmt | None:
+    """The `return` that hands a value's variable back as it is."""
+    if not node.site.spots or not (name := variable_of(node)):
+        return None
+    spot = node.site.spots[0]
+    last = max(line or 0 for _, _, line in spot.code.co_lines())
+    for statement in _statements(spot.file):
+        if isinstance(statement, ast.Return) and statement.value and spot.line < statement.lineno <= last:
+            return statement if name in map(_text, getattr(statement.value, "elts", [statement.value])) else None
+    return None

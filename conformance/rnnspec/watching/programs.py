@@ -124,6 +124,8 @@ def _judge(episode: Episode, recorder: Recorder, reporter: Reporter, seed: int) 
     # A call that is found for the backward pass may show more than a demo's own does.
     is_judged = outcome and (applied or (isinstance(outcome, Outcome) and outcome.right))
     gradients = reporter.gradients(outcome, lesson, readings, names) if outcome and is_judged else None
+    if episode.update and episode.is_update_lost and not (gradients and gradients.result.verdict == "fail"):
+        gradients = reporter.lost_update(episode.update, names)
     return reporter.findings(readings, lesson, gradients)
 
 

@@ -56,6 +56,8 @@ class Unit:
     """How many rows of weights this step multiplies the state by, for each unit."""
     is_mixed: bool
     """A state's old value is taken from more than one unit or step."""
+    loses_a_state: bool
+    """It multiplies by an array of zeros."""
     repeated: Node | None
     """An activation that gives what an earlier one gave."""
 
@@ -72,6 +74,7 @@ class _Reader:
     old: dict[Site, Element] = field(default_factory=dict)
     read: dict[Element, Sum] = field(default_factory=dict)
     is_mixed: bool = False
+    loses_a_state: bool = False
 
     def _is_old(self, each: Element) -> bool:
         return each.node in self.loop.own and each.node.index < self.product.index
@@ -104,7 +107,7 @@ class _Reader:
             if not (new := self._successor(waiting[0])):
                 return None
             states[self._state(waiting[0])] = self.sum(new)
-        return Unit(states, self.product, self._blocks(states), self.is_mixed, self._repeated())
+        return Unit(states, self.product, self._blocks(states), self.is_mixed, self.loses_a_state, self._repeated())
 
     def _blocks(self, states: States) -> int:
         old, last = self.vector[0].node, max(total.node.index for total in states.values() if total.node)
@@ -138,7 +141,11 @@ class _Reader:
 
     def sum(self, each: Element) -> Sum:
         if each not in self.read:
-            self.read[each] = self._sum(each).at(each.node)
+            total = self._sum(each)
+            # A mask of ones, or a copy, makes nothing new.
+            operands = each.operands() if each.node.function in (*ARITHMETIC, np.where) else []
+            same = (self.read[other] for other in operands if self.read.get(other) == total)
+            self.read[each] = next(same, total.at(each.node))
         return self.read[each]
 
     def _sum(self, each: Element) -> Sum:
@@ -195,6 +202,7 @@ class _Reader:
         if each.node.is_computed or each.node in self.replay.lesson.active or each.node.number is not None:
             return self.sum(each)
         levels = set(np.unique(self.replay.value(each.node)).tolist())
+        self.loses_a_state |= levels == {0} and each.node.size == self.vector[0].node.size
         if levels <= {0, 1}:
             return number(self._value(each))
         return number(1) if len(levels - {0}) == 1 and max(levels) > 1 else self.sum(each)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 from rnnspec.judging.results import Result
@@ -70,7 +71,20 @@ def check_targets(
     return results
 
 
-def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Result]:
+def _refuse_unusable(example: Any, target: Any, settings: Settings) -> None:
+    if not isinstance(example, tuple):
+        raise UsageError(f"example takes a tuple of arguments, such as (x, h) or (x,), not a {type(example).__name__}.")
+    if isinstance(target, str | os.PathLike | ModuleType):
+        raise UsageError("example is a call of one function, class or instance. Pass that, and not a file or a module.")
+    if settings.variant or settings.dtype:
+        raise UsageError("example cannot be combined with variant or dtype, which need a binding or an adapter.")
+
+
+def results_of(
+    target: Any, settings: Settings, dry: bool = False, example: tuple[Any, ...] | None = None
+) -> list[Result]:
+    if example is not None:
+        _refuse_unusable(example, target, settings)
     if MARK in os.environ:
         raise UsageError("This code is being checked already, so its own call of rnnspec is not run.")
     if isinstance(target, str | os.PathLike):
@@ -81,4 +95,4 @@ def results_of(target: Any, settings: Settings, dry: bool = False) -> list[Resul
 
     proofread(settings.spec)
     with pages.including(settings.spec):
-        return check_object(target, settings, dry)
+        return check_object(target, settings, dry, example)

@@ -26,6 +26,11 @@ class Task:
     """Its file and line."""
     unmarked: str | None = None
     """Why it cannot be judged, if it cannot."""
+    watched: str | None = None
+    """If no binding fits it: where it was watched, `program` or `calls`."""
+    cell: str | None = None
+    title: str | None = None
+    """What watching found it to be."""
 
 
 @dataclass(frozen=True)

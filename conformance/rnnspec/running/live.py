@@ -15,10 +15,10 @@ from rnnspec.running.accounting import Account
 from rnnspec.running.examination import Examination
 
 
-def check_object(target: Any, settings: Settings, dry: bool) -> list[Result]:
+def check_object(target: Any, settings: Settings, dry: bool, example: tuple[Any, ...] | None = None) -> list[Result]:
     name = getattr(target, "__name__", type(target).__name__)
     found, wanted = symbols.of_live(name, target)
-    account = Account(Examination(name, settings, Heartbeat(), dry), found)
+    account = Account(Examination(name, settings, Heartbeat(), dry), found, example=example)
     network = any(symbol.needs_network for symbol in found.values())
     with (
         TemporaryDirectory(prefix="rnnspec-", ignore_cleanup_errors=True) as scratch,

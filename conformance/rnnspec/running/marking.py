@@ -10,8 +10,10 @@ from rnnspec.calling.declarations import stated_by
 from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.cases.abilities import CONVENTIONS, OPTION_RULES
 from rnnspec.judging.results import Result, reason
+from rnnspec.judging.uncovered import with_gradients_covered
+from rnnspec.loading.loader import Loader
 from rnnspec.recognition.symbols import Symbol
-from rnnspec.running import unjudged
+from rnnspec.running import unjudged, watched_tasks
 from rnnspec.running.accounting import Account
 from rnnspec.running.examination import Examination, Examined, NeedsPatience
 from rnnspec.running.jobs import Task
@@ -42,6 +44,7 @@ def tasks_of(solution: Account) -> Iterator[Task]:
         for result in results:
             if not result.marked:
                 yield Task(str(result.symbol), symbol.parameters, unmarked=reason(result))
+    yield from watched_tasks.tasks_of(solution)
 
 
 @dataclass
@@ -50,13 +53,18 @@ class Marker:
     files: Sequence[Mapping[str, Symbol]]
     unreadable: list[str]
     tasks: Sequence[Task]
+    programs: Sequence[tuple[Path, Loader]]
+    """One for each of `files`."""
 
     def __post_init__(self) -> None:
         required = {task.name.partition(".")[0] for task in self.tasks}
         self.spare = {name: each for file in self.files for name, each in file.items() if name not in required}
+        self.watched = watched_tasks.WatchedMarker(self.examination, self.files, self.programs, self.tasks)
 
     def results(self) -> list[Result]:
-        return [result for task in self.tasks for result in self._mark(task)]
+        # Watching comes first, since holding a symbol to a binding gives it the solution's declarations.
+        found = {task.name: self._mark(task) for task in sorted(self.tasks, key=lambda task: not task.watched)}
+        return with_gradients_covered([result for task in self.tasks for result in found[task.name]])
 
     def _copies(self, name: str) -> list[Symbol]:
         """A file that only imports a name supplies it only if no file defines it."""
@@ -66,18 +74,28 @@ class Marker:
     def _mark(self, task: Task) -> list[Result]:
         copies = self._copies(task.name.partition(".")[0])
         if task.unmarked:
-            return [self._unmarked(task, copies)]
+            blank = self.examination.error("Not marked: rnnspec cannot judge the solution's own.", task.name)
+            return [self._unwritten(task, copies) or replace(blank, marked=False, file=copies[0].file)]
+        if task.watched:
+            return [self._watched(task, copies)]
         found = self._first_finished(copies, task) if copies else self._renamed(task)
         supplied = {result.symbol for result in found}
         if any(result.symbol == task.name for result in found):
             return found
         return found + [self._missing(task, column) for column in task.columns if column not in supplied]
 
+    def _watched(self, task: Task, copies: list[Symbol]) -> Result:
+        unwritten = self._unwritten(task, copies)
+        is_stub = unwritten is not None and unwritten.message == unjudged.STUB
+        found = self.watched.mark(task, copies[0]) if copies and not is_stub else None
+        return found or unwritten or self.examination.error(unjudged.NEVER_RAN, task.name)
+
     def _missing(self, task: Task, name: str) -> Result:
         verdict, message = ("error", self.unreadable[0]) if self.unreadable else ("unfinished", f"{name} is missing.")
         return replace(self.examination.error(message, name, verdict), variant=task.variant)
 
-    def _unmarked(self, task: Task, copies: list[Symbol]) -> Result:
+    def _unwritten(self, task: Task, copies: list[Symbol]) -> Result | None:
+        """The result of a function that is missing, or is a stub."""
         method = task.name.partition(".")[2]
         written = [each.definition for each in copies if each.definition]
         if method:
@@ -85,9 +103,8 @@ class Marker:
         if not written and (method or not copies):
             return self._missing(task, task.name)
         if written and all(Symbol(task.name, None, definition=each).is_stub for each in written):
-            return replace(self.examination.error("It is a stub.", task.name, "unfinished"), file=copies[0].file)
-        message = "Not marked: rnnspec cannot judge the solution's own."
-        return replace(self.examination.error(message, task.name), marked=False, file=copies[0].file)
+            return replace(self.examination.error(unjudged.STUB, task.name, "unfinished"), file=copies[0].file)
+        return None
 
     def _examine(self, symbol: Symbol, task: Task, named: bool) -> Examined:
         # The solution's declarations stand in for the submission's, which could otherwise narrow its own check.

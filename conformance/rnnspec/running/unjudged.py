@@ -10,6 +10,7 @@ from rnnspec.recognition.symbols import Symbol
 from rnnspec.running.examination import Examination, Examined
 
 UNJUDGED = "It does recurrent arithmetic, and could not be judged."
+STUB = "It is a stub."
 NEVER_RAN = "It did not run in any call that was judged."
 
 
@@ -33,7 +34,7 @@ def part(
 
 
 def stub(examination: Examination, examined: Examined) -> Result:
-    result = examination.error("It is a stub.", examined.name, "unfinished")
+    result = examination.error(STUB, examined.name, "unfinished")
     return replace(result, file=examined.symbol.file, line=examined.symbol.line)
 
 

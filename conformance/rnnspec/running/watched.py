@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ class Watcher:
         """An inherited method may compute something else in each class, so its result bears the heir's name."""
         symbol, unseen = examined.symbol, self.wanted - self.reach.watched
         inherited = {each.place: method_around(each).name for each in symbol.recurrent if symbol.inherits(each)}
-        for finding in self._in_calls(examined, method, self.wanted):
+        for finding in self._in_calls(examined, method, unseen | self.wanted & inherited.keys()):
             if name := inherited.get(finding.place):
                 self._keep([replace(finding, result=replace(finding.result, symbol=f"{symbol.name}.{name}"))])
             elif finding.covers & unseen or not self.wanted:
@@ -132,8 +133,26 @@ class Watcher:
                 return _quotable_lines(finding.result) if finding.place in examined.own else ()
         return ()
 
+    def _is_only_a_part(self, finding: Finding) -> bool:
+        """A helper that does part of a step is no cell, so it does not depart from the standard if the whole is one."""
+        wholes = [each for each in self.findings if each.result.verdict == "pass" and not each.is_of_gradients]
+        departs = finding.result.verdict == "error" and bool(finding.result.formulas)
+        return departs and any(finding.place in whole.covers - {whole.place} for whole in wholes)
+
+    def _is_cleared(self, line: SourceLine) -> bool:
+        """A step that has passed by itself goes wrong only through what a loop feeds it."""
+        passed = [function for each in self.reach.examined if each.passes for function in each.owed]
+        return any(
+            function.file == line.file and function.place[1] <= line.line <= getattr(function.node, "end_lineno", 0)
+            for function in passed
+            if function.place not in self.wanted
+        )
+
     def results(self) -> list[Result]:
-        return [replace(each.result, faulty_lines=_quotable_lines(each.result)) for each in merged(self.findings)]
+        found = [each.result for each in merged(each for each in self.findings if not self._is_only_a_part(each))]
+        return [
+            replace(each, faulty_lines=tuple(filterfalse(self._is_cleared, _quotable_lines(each)))) for each in found
+        ]
 
     def troubles_of(self, name: str | None) -> list[str]:
         return [self.troubles[each] for each in dict.fromkeys((None, name)) if each in self.troubles]

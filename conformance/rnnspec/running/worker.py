@@ -33,7 +33,7 @@ TEMPORARY = ("TMPDIR", "TEMP", "TMP", "TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR"
 
 def _submission(job: Job, examination: Examination, loader: Loader, start: Path) -> list[Result]:
     errors.quotable[:] = job.where
-    files, unreadable = [], list(job.losses)
+    files, programs, unreadable = [], [], list(job.losses)
     for path in map(Path, job.where):
         try:
             files.append(symbols.in_file(path, loader, Path(job.home or start)))
@@ -41,10 +41,11 @@ def _submission(job: Job, examination: Examination, loader: Loader, start: Path)
             if len(job.where) == 1 or not isinstance(error, symbols.Empty):
                 unreadable.append(f"{path.name}: {error}")
         else:
+            programs.append((path, loader))
             # A function that is missing may be one that a star import failed to bring.
             if setback := loader.setbacks.at(vars(loader.loaded[path].module), ANY_NAME):
                 unreadable.append(f"{path.name}: {setback.error}")
-    results = marking.Marker(examination, files, unreadable, job.like).results()
+    results = marking.Marker(examination, files, unreadable, job.like, programs).results()
     supplies_any = any(result.file in job.where for result in results)
     if job.optional and not supplies_any and (files or not job.names_a_task):
         return []

@@ -43,6 +43,7 @@ def unused(results: Sequence[Result], spec: str | None) -> list[Result]:
 def check(
     target: Any,
     *,
+    example: tuple[Any, ...] | None = None,
     variant: str | None = None,
     dtype: str | None = None,
     seed: int = 0,
@@ -57,6 +58,8 @@ def check(
     Args:
         target: A function, class or module, which is run in this process; or any target that the command line takes,
             which is run in a child process.
+        example: The arguments of one call that works, such as `(x, h)`, for code that rnnspec finds no way to call.
+            For a class or an instance, they are those of its forward method.
         variant: The variant to hold it to. By default that is recognised.
         dtype: The precision to demand. By default it must meet float32.
         seed: Chooses the cases.
@@ -71,7 +74,7 @@ def check(
     """
     page = None if spec is None else str(spec)
     settings = Settings(variant, dtype, seed, profile, timeout, activation_error, tuple(require), page)
-    results = results_of(target, settings)
+    results = results_of(target, settings, example=example)
     return report_of(results + unmet(results, require) + unused(results, settings.spec), settings)
 
 

@@ -139,7 +139,8 @@ def _main_paragraphs(result: Result, verbose: bool) -> Iterator[list[str]]:
         yield _numbers(example, whole=verbose)
     yield [*_wrong_and_right(result, verbose), *_known_failures(result), *_what_limits_it(result)]
     if result.adapter:
-        yield _code("To check it anyway, add this adapter to the file and correct it:", result.adapter)
+        yield ["To check it anyway, give the arguments of one call that works: rnnspec.check(obj, example=(x, h))"]
+        yield _code("Or add this adapter to the file and correct it:", result.adapter)
 
 
 def _how_it_was_checked(result: Result) -> Iterator[str]:

@@ -7,7 +7,7 @@ from rnnspec.calling import roles
 from rnnspec.recording.graph import Node
 from rnnspec.watching.findings import Objection
 from rnnspec.watching.forward import Reading
-from rnnspec.watching.terms import Drive, Offset, Recall, atoms_in
+from rnnspec.watching.terms import Drive, Function, Offset, Recall, atoms_in
 from rnnspec.watching.units import Unit
 
 A_CELL_S_BIAS = re.compile(r"(b|bias)(_?(h|a|hh|ih|hidden))?|hidden_bias", re.I)
@@ -37,7 +37,17 @@ def _missing_bias(unit: Unit, unused: Mapping[Node, str]) -> Objection | None:
     return None
 
 
+def _subtracted_bias(unit: Unit) -> Objection | None:
+    sums = [total for atom in atoms_in(unit.states) if isinstance(atom, Function) for total in atom.arguments]
+    for factors, coefficient in (term for total in sums for term in total.terms.items()):
+        if coefficient < 0 and len(factors) == 1 and A_CELL_S_BIAS.fullmatch(_last_word(factors[0].name)):
+            return Objection(f"`{factors[0].name}` is subtracted, and a bias is added.")
+    return None
+
+
 def objection_to(readings: Iterable[Reading], unused: Mapping[Node, str]) -> Objection | None:
     """`unused` has the name of each array that the code holds and never reads."""
-    units = [each.unit for each in readings if each.unit]
-    return next(filter(None, (_swapped_matrices(unit) or _missing_bias(unit, unused) for unit in units)), None)
+    for unit in filter(None, (each.unit for each in readings)):
+        if objection := _swapped_matrices(unit) or _missing_bias(unit, unused) or _subtracted_bias(unit):
+            return objection
+    return None

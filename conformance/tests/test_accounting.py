@@ -77,7 +77,7 @@ def unroll(cell, xs, h):
     def forward(self, x, h, gate=False): return self.gated(x, h) if gate else self.advance(x, h)""",
                                  {"RNN": "pass", "RNN.gated": "error"}),
     "a backward method": (CLASS + "    def backward(self, dh): return dh @ self.U.T",
-                          {"RNN": "pass", "RNN.backward": "error"}),
+                          {"RNN": "pass", "RNN.backward": "fail"}),
     "an abstract base": ("""
 class Base:
     def cell(self, x, h): raise NotImplementedError
@@ -91,7 +91,7 @@ class Base:
     "names that have changed places": ("def f(x, h, W_in, W_rec): return np.tanh(x @ W_rec + h @ W_in)",
                                        {"f": "error"}),
     "another activation under another name": ("""
-def relu_cell(x, prev_h, Wx, Wh, b): return np.maximum(x @ Wx + prev_h @ Wh + b, 0)""", {"relu_cell": "error"}),
+def relu_cell(x, prev_h, Wx, Wh, b): return np.maximum(x @ Wx + prev_h @ Wh + b, 0)""", {"relu_cell": "pass"}),
     "no rounding under another name": ("""
 def mine(x, h_prev, Wxh, Whh, bh): return np.tanh(np.dot(x, Wxh) + np.dot(h_prev, Whh) + bh)""", {"mine": "pass"}),
     "a cell that is built from helpers": ("""
@@ -112,7 +112,8 @@ class RNN:
 class Negated(RNN):
     def bias(self): return -self.b
 class Odd(RNN):
-    def squash(self, z): return np.sin(z) ** 3""", {"RNN": "pass", "Negated": "fail", "Odd": "error"}),
+    def squash(self, z): return np.sin(z) ** 3""",
+                        {"RNN": "pass", "Negated.forward": "error", "Odd.forward": "error"}),
 }  # fmt: skip
 
 RECURRENT = {
@@ -278,8 +279,8 @@ def changed(instance, **attributes):
     [
         (changed(Scaled(8, 9), epochs=100), "pass", "this instance's own weights"),
         (nn.GRU(3, 4, 2, batch_first=True), "pass", "this instance's own weights"),
-        (Scaled(8, 9, scale=2.0), "error", "twice its argument"),
-        (changed(Scaled(8, 9), act=nn.ReLU()), "error", "differs in act"),
+        (Scaled(8, 9, scale=2.0), "pass", "a plain RNN"),
+        (changed(Scaled(8, 9), act=nn.ReLU()), "pass", "ReLU"),
         (nn.LSTM(3, 4, proj_size=2), "error", "differs in proj_size"),
     ],
 )

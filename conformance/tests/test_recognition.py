@@ -182,7 +182,8 @@ def test_a_wrong_readout_fails_the_forward_pass_and_does_not_excuse_the_backward
 
 def test_unknown_code_fails_on_a_near_miss():
     (result,) = results("def step(x, h, W, U, b): return np.tanh(x @ W + h @ U) + b").values()
-    assert result.diagnosis == "`b` is added after tanh; it belongs inside."
+    assert (result.verdict, result.faulty_lines[0].text[-3:]) == ("fail", "+ b")
+    assert result.diagnosis.endswith("is added after tanh; it belongs inside.")
 
 
 def test_a_sequence_that_never_carries_its_state_does_not_pass_as_a_step():
@@ -287,19 +288,23 @@ def test_such_a_backward_pass_fails_on_a_near_miss(code, cause):
 @pytest.mark.parametrize(
     "code",
     [
-        OWN_STEP.replace("dz.sum(0)", "dz.mean(0)"),
         OWN_STEP.replace("dz.sum(0)", "dz"),
-        OWN_STEP.replace("dz.sum(0)", "dz.sum(0).clip(-5, 5)"),
         OWN_LAYER.replace("U.T @ dz", "U.T @ dz * (t % 25 != 24)"),
         OWN_LAYER.replace("hs, dhs", "z, dhs").replace("1 - hs[t]", "1 - np.tanh(z[t])"),
         OWN_LAYER.replace("1 - hs[t]", "1 - np.tanh(hs[t])"),
         OWN_STEP.replace("saved, dout)", "saved, dout, dnext)").replace("dout *", "(dout + dnext) *"),
         OWN_LAYER.replace("return hs", "return hs[len(xs) - 1]"),
     ],
-    ids=["averaged", "another shape", "clipped", "truncated", "sums", "sums named as states", "two gradients", "last"],
+    ids=["another shape", "truncated", "sums", "sums named as states", "two gradients", "last"],
 )
 def test_a_backward_pass_that_may_mean_something_else_is_an_error(code):
     assert [result.verdict for result in results(code).values()] == ["pass", "error"]
+
+
+@pytest.mark.parametrize("gradient", ["dz.mean(0)", "dz.sum(0).clip(-5, 5)"])
+def test_averaging_and_clipping_are_not_faults(gradient):
+    found = results(OWN_STEP.replace("dz.sum(0)", gradient))
+    assert [result.verdict for result in found.values()] == ["pass", "pass"]
 
 
 def test_unknown_code_that_takes_a_batch_is_held_to_it():
@@ -310,22 +315,28 @@ def test_unknown_code_that_takes_a_batch_is_held_to_it():
 @pytest.mark.parametrize(
     ("body", "seen"),
     [
-        ("np.maximum(x @ W + h @ U + b, 0)", "ReLU"),
-        ("np.tanh(x @ W + h @ U.T + b)", "transposed"),
         ("np.tahn(x @ W + h @ U + b)", "tahn"),
         ("np.split(x @ W + h @ U, parts=2)", "unexpected keyword"),
     ],
 )
-def test_what_might_be_meant_is_not_failed(body, seen):
+def test_code_that_no_call_gets_through_is_an_error_with_an_adapter(body, seen):
     (result,) = results(f"def step(x, h, W, U, b): return {body}").values()
     assert result.verdict == "error"
     assert seen in result.observed[0]
     assert "step(x=x, h=h_prev, W=weight_ih.T, U=weight_hh" in result.adapter
 
 
-def test_a_transposed_matrix_does_not_pass_as_another_order_of_arguments():
-    (result,) = results("def f(p, q, r, m, n): return np.tanh(p @ r + q @ m.T + n)").values()
-    assert "ambiguous" in result.observed[0]
+@pytest.mark.parametrize(
+    ("code", "title"),
+    [
+        ("def step(x, h, W, U, b): return np.maximum(x @ W + h @ U + b, 0)", "ReLU"),
+        ("def step(x, h, W, U, b): return np.tanh(x @ W + h @ U.T + b)", "plain RNN"),
+        ("def f(p, q, r, m, n): return np.tanh(p @ r + q @ m.T + n)", "plain RNN"),
+    ],
+)
+def test_where_no_convention_holds_the_code_its_activation_and_orientation_are_its_own(code, title):
+    (result,) = results(code).values()
+    assert (result.verdict, title in result.title) == ("pass", True)
 
 
 def test_a_class_cannot_pass_by_ignoring_a_bias_that_starts_at_zero():

@@ -136,7 +136,8 @@ def _redirected(real: Function, stand_in: Function) -> Function:
                         original = guard.shadow.followed(original)
                     return stand_in(guard.shadow, real, original, *rest, **keywords)
                 except OSError as error:
-                    error.filename = os.fspath(path)
+                    if error.errno:  # Otherwise its own words would give way to "[Errno None] None".
+                        error.filename = os.fspath(path)
                     raise
         return real(*arguments, **keywords)
 

@@ -25,6 +25,8 @@ from rnnspec.rehearsing.recipes import (
     Recipe,
     Size,
     Slot,
+    is_array,
+    parts,
 )
 
 LETTERS = "abcdefg"
@@ -85,7 +87,7 @@ class Options:
             return [Omitted(), *(Made("setting", name) for name in resets)]
         role = _role(slot, plan)
         if self.example is not None and slot.parent == FORWARD:
-            return [Given(role, self.example[slot.position]) if slot.position < len(self.example) else Omitted()]
+            return [_given(role, self.example[slot.position]) if slot.position < len(self.example) else Omitted()]
         found = self._named(role, slot, plan)
         if slot.name in self.symbols:
             found += _settings(self.symbols[slot.name])
@@ -176,6 +178,12 @@ class Options:
         if says("model|net|cell|rnn|lstm|gru", slot.name):
             return [*made, *built, Container("container")]
         return [*made, Container("container"), *built]
+
+
+def _given(role: str, value: Any) -> Given:
+    """The arrays of a state are alike, so a collection of unlike ones holds weights, wherever it stands."""
+    are_unlike = len({tuple(part.shape) for _, part in parts(value, 2) if is_array(part)}) > 1
+    return Given("container" if role == "state" and are_unlike else role, value)
 
 
 def _role(slot: Slot, plan: Plan) -> str:

@@ -169,7 +169,7 @@ class Account:
         """Where a part of it has a verdict, only the rest gets an error."""
         symbol, troubles = examined.symbol, self._troubles(examined.symbol.name)
         if examined.method:
-            observed = filter(None, (examined.seen, *troubles))
+            observed = unjudged.what_was_seen(examined, troubles)
             return [unjudged.part(self.examination, symbol, examined.name, missed[0], observed)]
         if missed == self.reach.unbound(examined) or not symbol.recurrent_methods:
             return [self._unjudged(examined, examined.name)]

@@ -99,6 +99,11 @@ class Examined:
         return self.obstacle is not None and all(result.verdict == "error" for result in self.results)
 
     @property
+    def lacks_a_value(self) -> bool:
+        """It ran, but reads what a failed statement was making, so no call of it shows what it was meant to do."""
+        return self.subject is not None and self.obstacle is not None and not self.obstacle.hurried
+
+    @property
     def has_a_line_to_find(self) -> bool:
         """It gives wrong values on ordinary input, in source that can be watched."""
         fails = [result.verdict for result in self.results] == ["fail"]

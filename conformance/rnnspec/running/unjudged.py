@@ -1,6 +1,6 @@
 """The errors for code that got no verdict: what was seen of it, and an adapter to start from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rnnspec.judging.results import Result
@@ -14,11 +14,18 @@ STUB = "It is a stub."
 NEVER_RAN = "It did not run in any call that was judged."
 
 
-def whole(examination: Examination, examined: Examined, name: str, troubles: Iterable[str] = ()) -> Result:
+def what_was_seen(examined: Examined, troubles: Sequence[str]) -> tuple[str, ...]:
+    """That guessed calls failed says little beside a missing file or an exception."""
+    if troubles and not examined.is_doubted:
+        return tuple(troubles)
+    return (examined.seen or NEVER_RAN, *troubles)
+
+
+def whole(examination: Examination, examined: Examined, name: str, troubles: Sequence[str] = ()) -> Result:
     """Of a symbol, or of a method that was tried by itself. `troubles` are what stood in the way of watching it."""
     symbol = examined.symbol
     message = UNJUDGED if symbol.recurrent else "It was not recognised as a recurrent cell."
-    observed = tuple(filter(None, (examined.seen, *troubles))) or (NEVER_RAN,)
+    observed = what_was_seen(examined, troubles)
     adapter = None if examined.method else adapter_for(symbol, examination.settings.variant)
     blank = examination.error(message, name)
     return replace(blank, observed=observed, adapter=adapter, file=symbol.file, line=symbol.line, marked=False)

@@ -115,7 +115,7 @@ class Watcher:
         for examined in self.reach.examined:
             symbol, called = examined.symbol, self._forward_of(examined)
             is_owed = self.reach.missed(examined) or any(map(symbol.inherits, self.reach.unbound(examined)))
-            if not is_owed or called.symbol.code is None or not symbol.is_watchable:
+            if not is_owed or called.symbol.code is None or not symbol.is_watchable or examined.lacks_a_value:
                 continue
             if called.name not in done:
                 done.add(called.name)

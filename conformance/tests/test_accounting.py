@@ -113,7 +113,7 @@ class Negated(RNN):
     def bias(self): return -self.b
 class Odd(RNN):
     def squash(self, z): return np.sin(z) ** 3""",
-                        {"RNN": "pass", "Negated.forward": "error", "Odd.forward": "error"}),
+                        {"RNN": "pass", "Negated.forward": "pass", "Odd.forward": "error"}),
 }  # fmt: skip
 
 RECURRENT = {

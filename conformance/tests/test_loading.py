@@ -118,7 +118,7 @@ FAILING = {
         "import math\nclass RNN:\n    def __init__(self, n): math.randn(n)\n"
         "    def step(self, x, h): return tanh(x @ self.W + h @ self.U)",
         "error",
-        "It cannot be built",
+        "module 'math' has no attribute 'randn'",
     ),
     "never_defined.py": (using("f", "f = np.tanh"), "fail", "never_defined.py, line 1: f = np.tanh"),
     "uninstalled.py": (using("nope.tanh", "import nope"), "error", "needs the package 'nope'"),

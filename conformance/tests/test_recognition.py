@@ -289,22 +289,28 @@ def test_such_a_backward_pass_fails_on_a_near_miss(code, cause):
     "code",
     [
         OWN_STEP.replace("dz.sum(0)", "dz"),
-        OWN_LAYER.replace("U.T @ dz", "U.T @ dz * (t % 25 != 24)"),
         OWN_LAYER.replace("hs, dhs", "z, dhs").replace("1 - hs[t]", "1 - np.tanh(z[t])"),
-        OWN_LAYER.replace("1 - hs[t]", "1 - np.tanh(hs[t])"),
         OWN_STEP.replace("saved, dout)", "saved, dout, dnext)").replace("dout *", "(dout + dnext) *"),
         OWN_LAYER.replace("return hs", "return hs[len(xs) - 1]"),
     ],
-    ids=["another shape", "truncated", "sums", "sums named as states", "two gradients", "last"],
+    ids=["another shape", "sums", "two gradients", "last"],
 )
 def test_a_backward_pass_that_may_mean_something_else_is_an_error(code):
     assert [result.verdict for result in results(code).values()] == ["pass", "error"]
 
 
-@pytest.mark.parametrize("gradient", ["dz.mean(0)", "dz.sum(0).clip(-5, 5)"])
-def test_averaging_and_clipping_are_not_faults(gradient):
-    found = results(OWN_STEP.replace("dz.sum(0)", gradient))
-    assert [result.verdict for result in found.values()] == ["pass", "pass"]
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        (OWN_STEP.replace("dz.sum(0)", "dz.mean(0)"), "pass"),
+        (OWN_STEP.replace("dz.sum(0)", "dz.sum(0).clip(-5, 5)"), "pass"),
+        (OWN_LAYER.replace("U.T @ dz", "U.T @ dz * (t % 25 != 24)"), "pass"),
+        (OWN_LAYER.replace("1 - hs[t]", "1 - np.tanh(hs[t])"), "fail"),
+    ],
+    ids=["averaged", "clipped", "truncated", "tanh of a state"],
+)
+def test_watching_settles_what_a_binding_leaves_open(code, verdict):
+    assert [result.verdict for result in results(code).values()] == ["pass", verdict]
 
 
 def test_unknown_code_that_takes_a_batch_is_held_to_it():
@@ -327,16 +333,16 @@ def test_code_that_no_call_gets_through_is_an_error_with_an_adapter(body, seen):
 
 
 @pytest.mark.parametrize(
-    ("code", "title"),
+    ("code", "kind"),
     [
         ("def step(x, h, W, U, b): return np.maximum(x @ W + h @ U + b, 0)", "ReLU"),
         ("def step(x, h, W, U, b): return np.tanh(x @ W + h @ U.T + b)", "plain RNN"),
-        ("def f(p, q, r, m, n): return np.tanh(p @ r + q @ m.T + n)", "plain RNN"),
+        ("def f(p, q, r, m, n): return np.tanh(p @ r + q @ m.T + n)", "two-bias-cell"),
     ],
 )
-def test_where_no_convention_holds_the_code_its_activation_and_orientation_are_its_own(code, title):
+def test_where_no_convention_holds_the_code_its_activation_and_orientation_are_its_own(code, kind):
     (result,) = results(code).values()
-    assert (result.verdict, title in result.title) == ("pass", True)
+    assert (result.verdict, kind in result.kind) == ("pass", True)
 
 
 def test_a_class_cannot_pass_by_ignoring_a_bias_that_starts_at_zero():

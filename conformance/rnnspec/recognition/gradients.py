@@ -9,7 +9,7 @@ from rnnspec.arithmetic.balls import Ball
 from rnnspec.calling.bindings import Binding, Family
 from rnnspec.calling.cells import step_variant
 from rnnspec.calling.containers import to_array
-from rnnspec.calling.layouts import FromForward, Layout, OneRow, OnlyUnit, Transposed
+from rnnspec.calling.layouts import FromForward, Layout, OnlyUnit
 from rnnspec.calling.places import FROM_FORWARD, RESULT, Place
 from rnnspec.calling.python_subjects import PythonSubject
 from rnnspec.calling.signatures import parameter_names
@@ -19,7 +19,7 @@ from rnnspec.cases.regimes import LOSSLESS, UPSTREAM
 from rnnspec.diagnosis.near_misses import Tag
 from rnnspec.loading.errors import exception_text
 from rnnspec.recognition import extras, outputs, schemes
-from rnnspec.recognition.candidates import Candidate, Doubt, Fit, Unrecognised, fit_of, near_misses_of, probe_case
+from rnnspec.recognition.candidates import Candidate, Doubt, Unrecognised, near_misses_of, probe_case
 from rnnspec.standard.cells import gradient_of
 from rnnspec.standard.variants import Variant, variant
 
@@ -196,25 +196,6 @@ def _doubt_about_fault(subject: PythonSubject) -> str | None:
     return f"it is right but for this, which may be meant: {meant[0].cause}" if meant else None
 
 
-def _in_columns(forward: PythonSubject) -> PythonSubject:
-    spec = forward.variant
-
-    def turned(node: Layout) -> Layout | None:
-        match node:
-            case OnlyUnit(OneRow(final)):
-                return Transposed(OnlyUnit(final))
-            case OneRow(array) if "T" in spec.operand(array.arrays[0]).shape:
-                return schemes.columns_each_step(array)
-            case OneRow(array):
-                return Transposed(array)
-        is_one_array = next(node.leaves(RESULT))[1] is node and len(node.arrays) == 1
-        return schemes.as_column(node) if is_one_array and len(spec.operand(node.arrays[0]).shape) == 1 else None
-
-    gives = {place: layout.rewritten(turned) for place, layout in forward.binding.outputs.items()}
-    binding = replace(forward.binding.with_inputs_rewritten(turned), gives=gives)
-    return PythonSubject(forward.symbol, forward.target, binding, forward.heartbeat, forward.demanded)
-
-
 def following(binding: Binding, forward: PythonSubject) -> Binding:
     """A backward pass has its forward function's container and conventions."""
     like = forward.binding
@@ -232,17 +213,6 @@ def is_laid_out_like(binding: Binding, forward: PythonSubject) -> bool:
 
 
 def probe(candidate: Candidate, forward: PythonSubject) -> PythonSubject:
-    """A forward function that takes vectors often takes columns too, and its backward pass only those."""
-    try:
-        return _probe(candidate, forward)
-    except Unrecognised:
-        takes_vectors = any(layout.has(OneRow) for layout in forward.binding.takes.values())
-        if takes_vectors and fit_of(columns := _in_columns(forward)) == Fit.RIGHT:
-            return _probe(candidate, columns)
-        raise
-
-
-def _probe(candidate: Candidate, forward: PythonSubject) -> PythonSubject:
     name = backward_variant(forward)
     assert name
     takes = _takes(parameter_names(candidate.code)[1], forward, variant(name, forward.binding.cell))

@@ -18,7 +18,7 @@ from rnnspec.calling.subjects import Subject
 from rnnspec.cases.abilities import CONVENTIONS
 from rnnspec.cases.failures import Broken
 from rnnspec.diagnosis.evidence import gather
-from rnnspec.diagnosis.near_misses import NearMiss, Tag
+from rnnspec.diagnosis.near_misses import NearMiss
 from rnnspec.loading.errors import exception_text
 from rnnspec.loading.heartbeat import JUDGING
 from rnnspec.recognition import extras, outputs, schemes
@@ -199,10 +199,6 @@ class _Prober:
         """The binding under which the code is the formula, or a near miss that nobody would write on purpose."""
         self.fitting = []
         if found := self.exact(bindings):
-            # On one row a vector is its own transpose, so a transposed matrix can pass as another order of arguments.
-            for binding, miss in self.near_misses([each for each in self.fitting if found.single and not each.single]):
-                if Tag.ORIENTATION in miss.tags:
-                    raise ambiguous(self.candidate.bind(binding), miss)
             return found
         if not self.candidate.is_last_resort:
             if self.doubt:

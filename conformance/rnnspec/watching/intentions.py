@@ -7,7 +7,8 @@ from rnnspec.calling import roles
 from rnnspec.recording.graph import Node
 from rnnspec.watching.findings import Objection
 from rnnspec.watching.forward import Reading
-from rnnspec.watching.terms import Drive, Function, Offset, Recall, atoms_in
+from rnnspec.watching.matching import is_input
+from rnnspec.watching.terms import Function, Offset, Recall, atoms_in
 from rnnspec.watching.units import Unit
 
 A_CELL_S_BIAS = re.compile(r"(b|bias)(_?(h|a|hh|ih|hidden))?|hidden_bias", re.I)
@@ -21,7 +22,8 @@ def _last_word(name: str) -> str:
 
 def _swapped_matrices(unit: Unit) -> Objection | None:
     atoms = atoms_in(unit.states)
-    of_input, of_state = ([atom.name for atom in atoms if isinstance(atom, kind)] for kind in (Drive, Recall))
+    of_input = [atom.name for atom in atoms if is_input(atom)]
+    of_state = [atom.name for atom in atoms if isinstance(atom, Recall)]
     input_words, state_words = list(map(_last_word, of_input)), list(map(_last_word, of_state))
     if roles.say(input_words, roles.OF_STATE) and roles.say(state_words, roles.OF_INPUT):
         return Objection(f"`{of_input[0]}` multiplies the input and `{of_state[0]}` the state, against their names.")

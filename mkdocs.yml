@@ -72,6 +72,7 @@ nav:
   - Home: index.md
   - Guides:
       - For learners: learners.md
+      - Code from scratch: programs.md
       - For teachers: teachers.md
       - In CI: ci.md
       - For authors of runtimes: runtimes.md

@@ -62,11 +62,26 @@ class Trail:
         workshop = Workshop(self.evidence, self._chain(first), self.names)
         if first.function is np.add and (found := self._of_terms(first)):
             return found
-        if repair := workshop.repair():
-            return self._of_part(repair, workshop) if repair.fault is Fault.PART else self._of_repair(repair)
+        for each in (workshop, *(Workshop(self.evidence, self._chain(node), self.names) for node in self._like(first))):
+            if repair := each.repair():
+                return self._of_part(repair, each) if repair.fault is Fault.PART else self._of_repair(repair)
         if first.is_gather:
             return self._of_join(first, workshop) if first.operands[1:] else self._of_slice(first)
         return self._of_unknown(workshop)
+
+    def _like(self, first: Node) -> list[Node]:
+        """The same fault at other steps. At one of them a repair may show nothing, as where the state is zero."""
+        same = [node for node in in_order(self.region) if node.site is first.site and node.function is first.function]
+        fresh = [
+            node
+            for node in same
+            if not any(self.evidence.is_false(each) and each in self.evidence.carrying for each in node.operands)
+        ]
+        return [
+            node
+            for node in fresh
+            if node is not first and node.is_product == first.is_product and node in self.evidence.carrying
+        ][:2]
 
     def _of_unknown(self, workshop: Workshop) -> Blame:
         """No small change mends it. The fault is on one of its own lines, or in a factor that they use."""

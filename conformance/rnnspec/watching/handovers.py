@@ -135,9 +135,11 @@ def given_claims(arrays: Mapping[Path, Node], results: Mapping[Path, Node], stor
         called, word = _called(gradient, path)
         alike = [node for node in names if _squeezed(node) == _squeezed(gradient)]
         named = [node for node in alike if _is_named_after(word, words[node])]
-        holds_a_name = any(len(words[node]) > 1 and words[node] in word for node in alike)
-        is_a_gradient = gradient in results.values() or holds_a_name or GRADIENT_S_WORDS.search(name_of(path))
-        for node in named or (alike if is_a_gradient else []):
+        holds_a_name = any(
+            words[node] != word and (node in named or (len(words[node]) > 1 and words[node] in word)) for node in alike
+        )
+        is_called_one = any(GRADIENT_S_WORDS.search(step) for step in path if isinstance(step, str))
+        for node in (named or alike) if gradient in results.values() or holds_a_name or is_called_one else ():
             called = None if word == words[node] and len(path) == 1 else called
             claims.append(Claim(names[node], node, gradient, False, called, is_guess=len(named) != 1))
     return claims

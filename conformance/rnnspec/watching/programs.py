@@ -96,12 +96,19 @@ def _record(path: Path, loader: Loader, wanted: Collection[Place], seconds: floa
 def _unapplied(lesson: Lesson, episode: Episode) -> tuple[Lesson, list[Loss]]:
     """A demo may work out its gradients and only print them. Their names then say whose they are."""
     carried = descendants([loop.products[0] for loop in lesson.loops], lesson.tape.nodes[: lesson.end])
-    gradients = {path: node for path, node in episode.after.items() if node in carried}
-    earlier = ancestors(gradients.values())
-    weights = {path: node for path, node in episode.before.items() if node in earlier and not node.is_computed}
+    gradients = {
+        path: node
+        for path, node in episode.after.items()
+        if node in lesson.live and lesson.in_cell.isdisjoint(node.sources)
+    }
+    passes = ancestors(loop.products[-1] for loop in lesson.loops)
+    weights = {path: node for path, node in episode.before.items() if node in passes and not node.is_computed}
+    gradients = {path: node for path, node in gradients.items() if path not in weights}
     claims = [claim for claim in given_claims(weights, {}, gradients) if not claim.is_guess]
-    if not any(claim.of.original is cell.matrix.original for claim in claims for cell in lesson.cells):
+    matrices = {cell.matrix.original for cell in lesson.cells}
+    if not any(claim.of.original in matrices and claim.result in carried for claim in claims):
         return lesson, []
+    earlier = ancestors(claim.result for claim in claims)
     drawn = [claim.of for claim in claims]
     lesson = replace(
         lesson, weights=[*lesson.weights, *drawn], claims=claims, kept=set(filter(is_of_zeros_and_ones, drawn))

@@ -118,7 +118,8 @@ class Workshop:
 
     def _of_other_truth(self, node: Node, at: int) -> Iterator[Repair]:
         operand = node.operands[at]
-        for other in self._nearby:
+        steps = self.evidence.lesson.steps
+        for other in (each for each in self._nearby if steps.get(each) == self.evidence.step(operand)):
             if other in self.evidence.wholes and (whole := _shaped(self.evidence.wholes[other], operand)) is not None:
                 cause = f"{self._as_written(node, at)} is a true gradient, but not of the value that is needed here."
                 yield Repair(cause, node, at, whole, Fault.UNFINISHED)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -77,7 +78,15 @@ class _Reader:
     loses_a_state: bool = False
 
     def _is_old(self, each: Element) -> bool:
-        return each.node in self.loop.own and each.node.index < self.product.index
+        return each.node in self.loop.own and each.node.index < self.product.index and each.node not in self._early
+
+    @cached_property
+    def _early(self) -> set[Node]:
+        """What this step makes of the state before its first product."""
+        state = self.vector[self.unit].node
+        return descendants([state], self.replay.lesson.tape.nodes[state.index : self.product.index]) - {
+            each.node for each in self.vector
+        }
 
     def _name(self, node: Node) -> str:
         return self.names.get(node) or self.names.get(node.original) or plain_variable_of(node) or "w"

@@ -1,0 +1,117 @@
+"""Programs and classes that were written from scratch get their verdict, cause and line."""
+
+import re
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from workspace import ROOT, Workspace, notebook
+
+PROGRAMS = ROOT / "conformance" / "tests" / "programs"
+EDITS = tomllib.loads((PROGRAMS / "edits.toml").read_text())
+FAULTS = {
+    "char-rnn-stale-state": "The state is not carried",
+    "char-lstm-carry-without-forget": "the gradient of a later step's value",
+    "char-lstm-pasted-bias": "is given the gradient of",
+    "fused-lstm-gate-order": "not in their order",
+    "gru-reset-before-carry-overwritten": "overwrites carry",
+    "gru-reset-after-time-not-reversed": "goes from the first step to the last",
+    "gru-reset-after-tanh-gate": "is tanh; it should be sigmoid",
+    "stacked-layers-error-sign": "goes up the gradient",
+    "sine-wave-outer-index": "from the wrong step",
+    "class-only-carry-by-input-gate": "later_c is the gradient of a later step",
+}
+REWRITES = ["char-rnn-carry-norm", "char-rnn-chunks-in-a-loop", "char-rnn-one-flat-vector", "sine-wave-negative-error"]
+TRAIN = (ROOT / "examples" / "train.py").read_text()
+RIGHT = TRAIN.replace("W_rec @ delta", "W_rec.T @ delta")
+STEP = "np.tanh(W_in[:, letter] + W_rec @ states[-1] + b)"
+OTHERS = {
+    "notebook.ipynb": notebook("%matplotlib inline\n!rm -r data", *TRAIN.split("\n\n\n")),
+    "leaky.py": RIGHT.replace(STEP, f"0.5 * states[-1] + 0.5 * {STEP}")
+    .replace("(W_out.T @ error + carry) * (1 - states[t + 1] ** 2)", "(total := W_out.T @ error + carry) * slope")
+    .replace("        error =", "        slope = 0.5 * (1 - (2 * states[t + 1] - states[t]) ** 2)\n        error =")
+    .replace("W_rec.T @ delta", "W_rec.T @ delta + 0.5 * total"),
+    "lost.py": RIGHT.replace("weights -= 0.02", "weights = weights - 0.02"),
+    "twice.py": RIGHT.replace("        db += delta\n", "        db += delta\n" * 2),
+    "pickled.py": "import pickle\n"
+    + RIGHT.replace("    for t in rev", "    states = pickle.loads(pickle.dumps(states))\n    for t in rev"),
+    "printed.py": TRAIN.partition("for epoch")[0] + "loss, (dW_in, dW_rec, dW_out, db) = learn(ids[:9], ids[1:10])\n",
+}
+
+
+def edited(entry):
+    text = (PROGRAMS / entry["program"]).read_text()
+    for old, new in entry.get("edits") or [(entry["old"], entry["new"])]:
+        text = text.replace(old, new)
+    return text
+
+
+def entry_of(name):
+    return next(each for each in [*EDITS["fault"], *EDITS["rewrite"]] if each["id"] == name)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    files = {f"{name}.py": edited(entry_of(name)) for name in [*FAULTS, *REWRITES]} | OTHERS
+    found = Workspace(tmp_path_factory.mktemp("watched")).write(files).check(*files).report["results"]
+    return {name: [each for each in found if each["target"] == name] for name in files}
+
+
+def failure(results):
+    (result,) = [each for each in results if each["verdict"] == "fail"]
+    return result
+
+
+@pytest.mark.parametrize(("name", "cause"), FAULTS.items())
+def test_a_fault_gets_its_cause_and_its_line(results, name, cause):
+    entry, result = entry_of(name), failure(results[f"{name}.py"])
+    assert cause in result["diagnosis"]
+    assert [each["text"] for each in result["faulty_lines"]] == [entry["new"]]
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_a_legitimate_rewrite_passes_with_its_gradients(results, name):
+    assert {each["verdict"] for each in results[f"{name}.py"]} == {"pass"}
+    assert any(each["right"] for each in results[f"{name}.py"])
+
+
+@pytest.mark.parametrize("name", ["notebook.ipynb", "printed.py"])
+def test_gradients_are_named_as_the_code_names_them(results, name):
+    result = failure(results[name])
+    assert result["diagnosis"] == "The gradient goes back through W_rec; it should go through its transpose."
+    assert set(result["wrong"]) == {"dW_in", "dW_rec", "db"}
+    assert result["faulty_lines"][0]["text"] == "carry = W_rec @ delta"
+
+
+def test_a_departure_shows_both_formulas_and_has_its_gradients_judged(results):
+    (result,) = results["leaky.py"]
+    assert result["verdict"] == "error"
+    assert "--spec" in result["message"]
+    assert "    h = 0.5 * old(h) + 0.5 * tanh(W_in + W_rec @ old(h) + b)" in result["formulas"]
+    assert "The nearest standard cell is a plain RNN:" in result["formulas"]
+    assert "Its gradients are right for the formula that it computes." in result["observed"]
+
+
+def test_an_update_that_is_never_stored_fails(results):
+    assert failure(results["lost.py"])["faulty_lines"][0]["text"] == "weights = weights - 0.02 * gradient"
+
+
+def test_a_term_that_is_added_twice_is_no_learning_rate(results):
+    assert failure(results["twice.py"])["wrong"] == ["db"]
+
+
+def test_code_that_cannot_be_followed_does_not_fail(results):
+    (result,) = results["pickled.py"]
+    assert (result["verdict"], "cannot follow" in result["message"]) == ("error", True)
+
+
+@pytest.mark.slow
+def test_all_planted_faults_and_rewrites():
+    command = [sys.executable, str(ROOT / "conformance" / "benchmarks" / "planted.py")]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    faults, caught, placed = map(int, re.search(r"Of (\d+) faults, (\d+) fail, (\d+) at", printed).groups())
+    right, passed = map(int, re.search(r"Of (\d+) right programs and rewrites, (\d+) pass", printed).groups())
+    assert (caught, passed) == (faults, right)
+    assert placed >= 0.85 * faults

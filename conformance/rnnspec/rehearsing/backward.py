@@ -60,14 +60,13 @@ class Aftermath:
         named = [each for each in numbers if role == "gradient" and likeness(subject, each.name.lower()) > 0.7]
         results = [each for each in numbers if each.role == "result" and len(each.path) < 3]
         results.sort(key=lambda each: role_of(each.name) not in ("result", "target"))
-        models = sorted([*named, *results], key=lambda each: (each not in named, each.role != "result"))
+        models = sorted([*named, *results], key=lambda each: (each.role != "result", each not in named))
         paths = [each.path for each in models] + [(*each.path, -1) for each in results if isinstance(each.value, list)]
         found: list[Recipe] = [Taken(role, path, "dense") for path in paths]
+        if role == "target":
+            return [*found[:3], *shapes.targets(plan), *found[3:]]
         for is_sequence in (plan.is_sequence, not plan.is_sequence):
-            if role == "target":
-                found += shapes.data(role, "O", plan, is_sequence)
-            else:
-                found += shapes.dense(role, "H", plan, is_sequence)[:3] + shapes.dense(role, "O", plan, is_sequence)
+            found += shapes.dense(role, "H", plan, is_sequence)[:3] + shapes.dense(role, "O", plan, is_sequence)
         return found
 
 

@@ -13,10 +13,10 @@ from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.randomness import seeded
 from rnnspec.rehearsing import names as naming
 from rnnspec.rehearsing.backward import Aftermath
-from rnnspec.rehearsing.options import LETTERS, Options
+from rnnspec.rehearsing.options import Options
 from rnnspec.rehearsing.probes import Accident
 from rnnspec.rehearsing.readings import Flaw, feedings, flaw_of, other_readings, sources
-from rnnspec.rehearsing.recipes import BACKWARD, FORWARD, LOSS, OWNER, PREPARATION, Given, Made, Plan, Slot
+from rnnspec.rehearsing.recipes import BACKWARD, FORWARD, LETTERS, LOSS, OWNER, PREPARATION, Given, Made, Plan, Slot
 from rnnspec.rehearsing.rehearsal import Callee, Rehearsal, bound
 from rnnspec.rehearsing.search import Search, sizes_in
 from rnnspec.rehearsing.stage import traces_of
@@ -121,7 +121,7 @@ class Finder:
         loops = naming.has_loop(functions[0])
         for library, is_sequence, (vector, batch) in product(libraries, (loops, not loops), layouts):
             if library != "lists" or vector == "n":
-                yield Plan(vector, is_sequence, library, {**SIZES, "B": batch})
+                yield Plan(vector, is_sequence, library, {**SIZES, **self.survey.sizes(), "B": batch})
 
     def _attempt(self, plan: Plan, calls: Mapping[Slot, Callee], is_strict: bool = True) -> Trial:
         def script(trial: Trial) -> None:
@@ -172,6 +172,8 @@ class Finder:
         """A loop may be over something else, such as layers. Then a sequence of two steps would take as long."""
         if trial.turns <= 2:
             return False
+        if "T" not in trial.letters:
+            return True
         shorter = self._attempt(trial.plan.resized(T=2), {FORWARD: callee})
         return shorter.error is not None or shorter.lines < trial.lines
 

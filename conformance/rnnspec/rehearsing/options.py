@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from rnnspec.rehearsing import shapes
 from rnnspec.rehearsing.backward import Aftermath
-from rnnspec.rehearsing.names import likeness, role_of, says, size_for
+from rnnspec.rehearsing.names import BUILDING, COUNT, TEXT, likeness, role_of, says, size_for
 from rnnspec.rehearsing.recipes import (
     BACKWARD,
     FORWARD,
+    LETTERS,
     LOSS,
     OWNER,
     PREPARATION,
@@ -26,10 +28,18 @@ from rnnspec.rehearsing.recipes import (
     Size,
     Slot,
     is_array,
+    is_own_class,
     parts,
 )
 
-LETTERS = "abcdefg"
+
+class Numbering(dict[str, int]):
+    """Also knows any word that the code has of its own, such as one that ends a text."""
+
+    def __missing__(self, word: str) -> int:
+        if not isinstance(word, str):
+            raise KeyError(word)
+        return len(self) - 1
 
 
 def _settings(*values: Any) -> list[Recipe]:
@@ -40,6 +50,12 @@ NOTHING = _settings(None)
 SETTINGS: dict[str, list[Recipe]] = {
     "rate": _settings(0.1),
     "dropout": _settings(0.0),
+    "temperature": _settings(1.0),
+    "generator": _settings(np.random.default_rng(0), 0),
+    "shape": [Container("setting", tuple, ("batch_size", "seq_len", "input_size")[at:]) for at in (1, 0, 2)],
+    "optimiser": NOTHING,
+    "criterion": _settings(lambda outputs, targets: (outputs * outputs).sum()),
+    "count": [Size("T"), Size(len(LETTERS)), Size("H")],
     "epochs": [Size(1)],
     "layers": [Size("L"), Size(1)],
     "batch": [Size("B")],
@@ -50,15 +66,24 @@ SETTINGS: dict[str, list[Recipe]] = {
     "flag": _settings(False, True),
     "device": _settings("cpu"),
     "path": NOTHING,
-    "vocabulary": _settings(dict(zip(LETTERS, range(7))), dict(enumerate(LETTERS)), LETTERS * 9, list(LETTERS)),
+    "vocabulary": _settings(Numbering(zip(LETTERS, range(7))), dict(enumerate(LETTERS)), LETTERS * 9, list(LETTERS)),
 }
-OVERRIDDEN = {"dropout", "epochs", "batch", "length", "size"}
+OVERRIDDEN = {"dropout", "epochs", "batch", "length", "size", "shape", "count"}
 """Defaults that may be large, or make a call random."""
+CLASSES = {"activation": "^tanh", "optimiser": "sgd|descent|optim|adam", "criterion": "loss|mse|entropy"}
+"""What the file's own class for a role may be called."""
 UNNAMED_SIZES = (3, 5, 4, 7, 9)
 
 
 def interleaved(*lists: Sequence[Recipe]) -> list[Recipe]:
     return [recipe for row in zip_longest(*lists) for recipe in row if recipe]
+
+
+@lru_cache
+def _texts_of(words: tuple[str, ...], role: str, is_sequence: bool) -> list[Recipe]:
+    """The very same recipes each time, so that the search knows which it has tried."""
+    texts = [list(words), "".join(words), " ".join(words)] if is_sequence else words[:1]
+    return [Given(role, text) for text in texts]
 
 
 def _suits(annotation: str, recipe: Recipe) -> bool:
@@ -83,21 +108,21 @@ class Options:
         if slot == OWNER:
             return [self.owner]
         if slot == PREPARATION:
-            resets = [name for name in self.methods if says("^_?(reset|init|zero|clear)", name)]
-            return [Omitted(), *(Made("setting", name) for name in resets)]
+            makers = [name for pattern in (BUILDING, "^(fit|train)$") for name in self.methods if says(pattern, name)]
+            return [Omitted(), *(Made("setting", name) for name in makers)]
         role = _role(slot, plan)
         if self.example is not None and slot.parent == FORWARD:
             return [_given(role, self.example[slot.position]) if slot.position < len(self.example) else Omitted()]
-        found = self._named(role, slot, plan)
+        found = [*self._instances(role, slot), *self._named(role, slot, plan)]
         if slot.name in self.symbols:
             found += _settings(self.symbols[slot.name])
         if slot.default is None:
             if role_of(slot.name) is None:
                 found = [*found[:1], *interleaved(found[1:], self._any(slot, plan))]
             return sorted(found or NOTHING, key=lambda recipe: not _suits(slot.annotation, recipe))
-        is_data = slot.parent == FORWARD and role in ("input", "state", "target")
+        is_data = slot.parent == FORWARD and role in ("input", "start", "state", "target")
         is_upstream = slot.parent in (LOSS, BACKWARD) and slot.position == 0
-        is_wanted = (is_data or is_upstream) if slot.default == "NoneType" else False
+        is_wanted = (is_data or is_upstream) if slot.default == "NoneType" else is_data and slot.default == "str"
         is_wanted |= role in OVERRIDDEN and slot.default != "bool"
         return [*found[:1], Omitted(), *found[1:]] if is_wanted else [Omitted(), *found]
 
@@ -123,13 +148,16 @@ class Options:
             if passed := self.aftermath.passed(slot):
                 return passed
             if role not in (*SETTINGS, "size"):
-                return self.aftermath.options(slot, role, plan)
+                return [*self.aftermath.options(slot, role, plan), *self._texts("target", plan.is_sequence)]
         match role:
             case "input":
                 return self._inputs(slot, plan)
+            case "start":
+                return self._starts(slot, plan)
             case "target":
-                forms = (plan.is_sequence, not plan.is_sequence)
-                return [array for is_sequence in forms for array in shapes.data(role, "O", plan, is_sequence)]
+                return [*shapes.targets(plan), *self._texts(role, plan.is_sequence)]
+            case "vocabulary" if says("^i", slot.name):
+                return SETTINGS[role][1:]
             case "state":
                 return self._states(slot, plan)
             case "matrix":
@@ -147,9 +175,29 @@ class Options:
         arrays = shapes.data("input", "D", plan, plan.is_sequence)
         if slot.parent != FORWARD:
             return [arrays[0], *SETTINGS["vocabulary"][2:3], *arrays[1:]]
-        words = [self.words[at % len(self.words)] for at in (0, 1, 2, 0, 1, 3)]
-        texts = [words, "".join(words), " ".join(words)] if plan.is_sequence else words[:1]
-        return [*arrays, *(Given("input", text) for text in texts)]
+        return [*arrays, *self._texts("input", plan.is_sequence)]
+
+    def _texts(self, role: str, is_sequence: bool) -> list[Recipe]:
+        return _texts_of(tuple(self.words[at % len(self.words)] for at in (0, 1, 2, 0, 1, 3)), role, is_sequence)
+
+    def _starts(self, slot: Slot, plan: Plan) -> list[Recipe]:
+        """What a sampler begins with: one id, some text, one vector or a sequence."""
+        ids: list[Recipe] = [Array("input", (), "ids")]
+        texts = [*reversed(self._texts("input", True)), *self._texts("input", False)]
+        arrays = [shapes.data("input", "D", plan, is_sequence) for is_sequence in (False, True)]
+        return [*(texts + ids if says(TEXT, slot.name) else ids + texts), *interleaved(*arrays)]
+
+    def _instances(self, role: str, slot: Slot) -> list[Recipe]:
+        """Of the file's classes that its annotation, its name or its role points at."""
+        if slot.parent != OWNER and (slot.parent is None or slot.parent.parent or role in ("input", "target")):
+            return []
+        if slot.parent in (LOSS, BACKWARD) and role not in CLASSES:
+            return []
+        own = self.owner.maker if isinstance(self.owner, Made) else None
+        classes = {name: each for name, each in self.symbols.items() if is_own_class(each) and each is not own}
+        pattern = CLASSES.get(role) or f"{slot.name.replace('_', '')}$"
+        names = [name for name in classes if name == slot.annotation or (len(slot.name) > 3 and says(pattern, name))]
+        return [Made("container" if role == "container" else "setting", classes[name]) for name in names[:2]]
 
     def _states(self, slot: Slot, plan: Plan) -> list[Recipe]:
         plain, *stacked = shapes.states(plan)
@@ -189,8 +237,10 @@ def _given(role: str, value: Any) -> Given:
 def _role(slot: Slot, plan: Plan) -> str:
     """What its name suggests, or else its place."""
     role = role_of(slot.name)
-    if slot.name == "batch" and slot.position > 0:
+    if slot.name == "batch" and (slot.position > 0 or "x" in slot.siblings):
         return "batch"
+    if slot.parent == FORWARD and says(COUNT, slot.name):
+        return "count"
     if slot.parent in (LOSS, BACKWARD):
         return role or "unknown"
     siblings = [recipe.role for each, recipe in plan.recipes.items() if each.parent == slot.parent]
@@ -205,7 +255,7 @@ def _role(slot: Slot, plan: Plan) -> str:
     if isinstance(holder, Container) and holder.role == "container":
         return role if role and role in ("bias", "size", *SETTINGS) else "matrix"
     # The arguments of a constructor, and the members of a configuration, are mostly sizes.
-    is_data = role in ("input", "target") and says(r"^[xy]s?(_t)?$|data|train|s$", slot.name)
+    is_data = role in ("input", "target") and says(r"^[xy]s?(_t)?$|data|text|train|s$", slot.name)
     if role and (is_data or role in ("matrix", "bias", "container", "size", *SETTINGS)):
         return role
     is_optional = slot.default is not None

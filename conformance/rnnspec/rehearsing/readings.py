@@ -7,7 +7,7 @@ from itertools import islice, product
 from typing import Any
 
 from rnnspec.rehearsing.backward import Source
-from rnnspec.rehearsing.names import likeness
+from rnnspec.rehearsing.names import likeness, role_of
 from rnnspec.rehearsing.recipes import (
     FORWARD,
     Array,
@@ -105,7 +105,9 @@ def sources(trial: Trial) -> list[Source]:
         if slot.parent == FORWARD and not isinstance(recipe, Omitted):
             found.append(Source(("arguments", slot.name), slot.name, value, recipe.role))
     stored = trial.earlier["attributes"].items()
-    return found + [Source(("attributes", name), name, value, "attribute") for name, value in stored]
+    found += [Source(("attributes", name), name, value, "attribute") for name, value in stored]
+    stacks = [(name, value) for name, value in stored if role_of(name) == "cache" and isinstance(value, list) and value]
+    return found + [Source(("attributes", name, -1), name, value[-1], "attribute") for name, value in stacks]
 
 
 def other_readings(plan: Plan) -> Iterator[Plan]:

@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
+from types import CodeType
 from typing import Any
+
+from rnnspec.loading.errors import is_library
 
 WEIGHTS = ("matrix", "bias", "container")
 """The roles of recipes for weights. The others are "input", "state", "target", "gradient", "index" and "setting"."""
+LETTERS = "abcdefg"
+"""The vocabulary, where the code has none of its own."""
 MOST_NUMBERS = 2_000_000
 Path = tuple[Any, ...]
-"""Keys that lead into nested tuples, lists and dicts."""
+"""Keys that lead into nested tuples, lists, dicts and instances of the user's classes."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,8 @@ class Slot:
     default: str | None = None
     """The name of its default's type, if it has one."""
     annotation: str = ""
+    siblings: tuple[str, ...] = field(default=(), compare=False)
+    """The names of all the function's parameters."""
 
     def __hash__(self) -> int:
         """Quicker than hashing each parent."""
@@ -116,10 +124,22 @@ def is_array(value: Any) -> bool:
     return isinstance(getattr(value, "shape", None), tuple) and not isinstance(value, type)
 
 
+@cache
+def _has_own_methods(kind: type) -> bool:
+    codes = [getattr(each, "__code__", None) for base in kind.__mro__ for each in vars(base).values()]
+    return any(isinstance(code, CodeType) and not is_library(code.co_filename) for code in codes)
+
+
+def is_own_class(value: Any) -> bool:
+    return isinstance(value, type) and _has_own_methods(value)
+
+
 def members(value: Any) -> list[tuple[Any, Any]]:
     if isinstance(value, dict):
         return list(value.items())
-    return list(enumerate(value)) if isinstance(value, tuple | list) else []
+    if isinstance(value, tuple | list):
+        return list(enumerate(value))
+    return list(getattr(value, "__dict__", {}).items()) if is_own_class(type(value)) else []
 
 
 def parts(value: Any, depth: int, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -138,5 +158,5 @@ def outline(value: Any) -> Any:
 
 def follow(path: Path, value: Any) -> Any:
     for key in path:
-        value = value[key]
+        value = value[key] if isinstance(value, dict) or isinstance(key, int) else vars(value)[key]
     return value

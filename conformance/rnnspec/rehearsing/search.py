@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
-from rnnspec.rehearsing.names import role_of
+from rnnspec.rehearsing.names import role_of, says, size_for
 from rnnspec.rehearsing.options import interleaved
 from rnnspec.rehearsing.recipes import (
     FORWARD,
+    LETTERS,
     OWNER,
+    PREPARATION,
     WEIGHTS,
     Array,
     Container,
+    Given,
     Made,
     Plan,
     Recipe,
@@ -28,6 +31,12 @@ from rnnspec.rehearsing.trials import Trial
 LARGEST_SIZE, LARGEST_UNQUOTED = 10_000, 512
 PATIENCE = 50
 """Trials in a row that may get no further."""
+HINTS = {
+    "ids": r"KeyError \d|indices|scalar index|as an integer",
+    "one-hot": r"is not in list",
+    "text": r"KeyError '|unhashable|no attribute .+(split|lower|strip)|not in list|substring|'(in <string>|str)'",
+}
+"""The errors that call for each kind of data."""
 Move = tuple[float, Plan]
 """A changed plan. Those with the lowest cost are tried first."""
 
@@ -60,9 +69,8 @@ def _resizings(trial: Trial, fixed: list[int], is_bold: bool) -> Iterator[Move]:
     """To sizes that the code or its owner has, and above all to those that the error quotes."""
     plan = trial.plan
     recipes = {slot: plan.recipes[slot] for slot in trial.values}
-    used = {axis for recipe in recipes.values() if isinstance(recipe, Array) for axis in recipe.axes}
-    used |= {recipe.length for recipe in recipes.values() if isinstance(recipe, Size)}
-    if "G" in used:
+    used = trial.letters
+    if "G" in used and trial.phase <= 2:
         yield from ((1, plan.resized(gates=gates)) for gates in (4, 3, 2))
     if any(recipe.role == "matrix" for recipe in recipes.values()) and not (fixed or is_bold):
         return
@@ -79,6 +87,21 @@ def _resizings(trial: Trial, fixed: list[int], is_bold: bool) -> Iterator[Move]:
     if {"D", "H"} <= used:
         for place, (inputs, hidden) in enumerate(permutations(known[:5], 2)):
             yield 9 + place / 2, plan.resized(D=inputs, H=hidden)
+
+
+def _levellings(trial: Trial) -> Iterator[Move]:
+    """Inputs and outputs are often of one width: that of a vocabulary, or 1 for a series of numbers."""
+    plan = trial.plan
+    sizes = [slot for slot, recipe in plan.recipes.items() if isinstance(recipe, Size) and recipe.length in (3, 4, 7)]
+    widths = [slot for slot in sizes if size_for(slot.name) in (3, 4, 7)]
+    for cost, width in ((1.2, len(LETTERS)), (6, 1)):
+        yield cost, plan.using(dict.fromkeys(widths, Size(width))).resized(D=width, O=width)
+
+
+def _is_called_for(recipe: Recipe, error: Exception | None) -> bool:
+    is_text = isinstance(recipe, Given) and isinstance(recipe.value, str | list) and recipe.role != "setting"
+    kind = "text" if is_text else getattr(recipe, "fill", None)
+    return kind in HINTS and says(HINTS[kind], f"{type(error).__name__} {error}")
 
 
 def _costs(trial: Trial, slots: list[Slot]) -> dict[Slot, float]:
@@ -98,6 +121,8 @@ def _costs(trial: Trial, slots: list[Slot]) -> dict[Slot, float]:
         is_innocent = slot.root == OWNER and trial.phase > 0
         is_innocent |= recipe.role == "state" and trial.error is not None and slot not in suspects
         costs[slot] = cost + 4 * has_worked + 3 * is_innocent
+    if trial.is_unprepared:
+        costs[PREPARATION] = 0
     return costs
 
 
@@ -121,7 +146,7 @@ def _replacements(trial: Trial, slot: Slot, cost: float, fixed: list[int], is_bo
         if recipe.role == trial.misfits.get(slot) and _is_unsure(slot, present):
             yield (rank - slot.position) / 10, changed
         else:
-            yield cost + rank / 2, changed
+            yield (cost + rank / 2) / (10 if _is_called_for(recipe, trial.error) else 1), changed
         if recipe.role == "input" and isinstance(recipe, Array) and "D" in recipe.axes:
             yield from ((cost + rank / 2 + 2, changed.resized(D=width)) for width in widths[:2])
 
@@ -159,10 +184,10 @@ class Search:
         trial = self.attempt(start)
         yield trial
         tried = {_identity(trial.plan)}
-        trail = [(trial.progress, self._changes(trial))]
+        trail = [(trial, self._changes(trial))]
         furthest, patience = trial.progress, PATIENCE
         while trail and patience > 0:
-            progress, changes = trail[-1]
+            parent, changes = trail[-1]
             plan = next(changes, None)
             if plan is None:
                 trail.pop()
@@ -171,8 +196,10 @@ class Search:
                 trial = self.attempt(plan)
                 yield trial
                 patience -= trial.cost
-                if trial.progress > progress:
-                    trail.append((trial.progress, self._changes(trial)))
+                # A preparation that is needed may take some search of its own.
+                is_preparing = parent.is_unprepared and OWNER in trial.values and trial.phase == 0
+                if trial.progress > parent.progress or is_preparing:
+                    trail.append((trial, self._changes(trial)))
                 if trial.progress > furthest:
                     furthest, patience = trial.progress, PATIENCE
 
@@ -184,4 +211,5 @@ class Search:
         for slot, cost in _costs(trial, slots).items():
             moves += _replacements(trial, slot, cost, self.fixed, self.is_bold)
         moves += _resizings(trial, self.fixed, self.is_bold)
+        moves += _levellings(trial)
         yield from (plan for _, plan in sorted(moves, key=lambda move: move[0]))

@@ -31,6 +31,13 @@ def data(role: str, width: str, plan: Plan, is_sequence: bool) -> list[Array]:
     return [*dense(role, width, plan, False), *ids, Array(role, ids[0].axes)]
 
 
+def targets(plan: Plan) -> list[Array]:
+    """One id comes before several, since NumPy takes several as an index where one was meant."""
+    usual, other = (data("target", "O", plan, is_sequence) for is_sequence in (plan.is_sequence, not plan.is_sequence))
+    vectors = dense("target", "O", plan, plan.is_sequence)
+    return list(dict.fromkeys([*vectors, Array("target", (), "ids"), *usual, *other]))
+
+
 def states(plan: Plan) -> list[Array]:
     return _arrays("state", [plan.vector, f"L{plan.vector}", f"1{plan.vector}", "n"], "H")
 

@@ -48,7 +48,17 @@ def traces_of(call: Performed, owner: Any) -> dict[str, Any]:
     return {"result": call.result, "arguments": call.arguments, "attributes": getattr(owner, "__dict__", {})}
 
 
-_known_parameters = lru_cache(256)(parameters)
+@lru_cache(256)
+def _known_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """A constructor may hand its `**kwargs` on to that of its base class."""
+    own = parameters(function)
+    code = getattr(getattr(function, "__init__", None), "__code__", None)
+    if not isinstance(function, type) or not code or not code.co_flags & inspect.CO_VARKEYWORDS:
+        return own
+    names = {each.name for each in own}
+    inherited = [each for each in _known_parameters(function.__mro__[1]) if each.name not in names]
+    # It may pass some of them itself, so each can be left out.
+    return own + [each.replace(default=None) if each.default is each.empty else each for each in inherited]
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -57,11 +67,11 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
 
 
 def slots_of(function: Callable[..., Any], parent: Slot) -> list[Slot]:
-    slots = []
+    slots, names = [], tuple(each.name for each in _parameters(function))
     for position, each in enumerate(_parameters(function)):
         default = None if each.default is each.empty else type(each.default).__name__
         annotation = each.annotation.__name__ if type(each.annotation) is type else str(each.annotation)
-        slots.append(Slot(each.name, parent, position, default, annotation))
+        slots.append(Slot(each.name, parent, position, default, annotation, names))
     return slots
 
 

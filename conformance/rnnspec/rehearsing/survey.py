@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from rnnspec.calling.signatures import parameter_names
 from rnnspec.loading.errors import is_library
-from rnnspec.rehearsing.names import words_in
-from rnnspec.rehearsing.recipes import MOST_NUMBERS, is_array, parts
+from rnnspec.rehearsing.names import role_of, says, words_in
+from rnnspec.rehearsing.recipes import LETTERS, MOST_NUMBERS, is_array, members, parts
 
 
 def is_own(function: Any) -> bool:
@@ -43,8 +44,20 @@ class Survey:
 
     def vocabulary(self) -> list[str]:
         """The keys of the largest table of words that it uses."""
-        tables = [each for each in self.mentioned if isinstance(each, dict)]
+        tables = [each for _, each in [*enumerate(self.mentioned), *members(self.code)] if isinstance(each, dict)]
         return max((list(each) for each in tables if all(type(key) is str for key in each)), key=len, default=[])
+
+    def sizes(self) -> dict[str, int]:
+        """Those that its existing weights suggest, or else a vocabulary that it takes."""
+        held = [part for _, part in parts([*self.mentioned, self.code], depth=2) if is_array(part)]
+        shapes = [tuple(each.shape) for each in held if len(each.shape) == 2 and min(each.shape) > 1]
+        hidden = next((rows for rows, columns in shapes if rows == columns), None)
+        if hidden is None:
+            names = [name for each in (self.code, *self.methods.values()) for name in parameter_names(each)[0]]
+            takes_vocabulary = any(says("vocab", name) or role_of(name) == "vocabulary" for name in names)
+            return dict.fromkeys("DO", len(LETTERS)) if takes_vocabulary else {}
+        others = [size for shape in shapes if hidden in shape for size in shape if size != hidden]
+        return {"H": hidden, "D": others[0], "O": others[-1]} if others else {"H": hidden}
 
     def libraries(self) -> list[str]:
         """Whose arrays it may take, likeliest first."""

@@ -17,9 +17,10 @@ import numpy as np
 from rnnspec.loading.errors import is_library
 from rnnspec.loading.heartbeat import Heartbeat
 from rnnspec.loading.patches import replaced
+from rnnspec.rehearsing.names import says
 from rnnspec.rehearsing.options import Options
 from rnnspec.rehearsing.probes import OpenContainer, StrictArray, strict
-from rnnspec.rehearsing.recipes import FORWARD, Array, Container, Plan, Recipe, Slot, parts
+from rnnspec.rehearsing.recipes import FORWARD, Array, Container, Plan, Recipe, Size, Slot, parts
 from rnnspec.rehearsing.stage import Performed, Stage
 
 MOST_LINES = 60_000
@@ -177,6 +178,18 @@ class Trial(Stage):
         containers = [each for each in self.plan.recipes.values() if isinstance(each, Container)]
         learnt = sum(len(each.keys) for each in containers if each.role == "container")
         return self.phase, learnt, len(self.reached), self.error is None, [offset for _, offset in self._places()]
+
+    @property
+    def letters(self) -> set[str | int]:
+        """The sizes that its values depend on."""
+        recipes = [self.plan.recipes[slot] for slot in self.values]
+        axes = {axis for recipe in recipes if isinstance(recipe, Array) for axis in recipe.axes}
+        return axes | {recipe.length for recipe in recipes if isinstance(recipe, Size)}
+
+    @property
+    def is_unprepared(self) -> bool:
+        """The code may have missed something that another method makes."""
+        return self.phase > 0 and says("NoneType|has no attribute", str(self.error))
 
     @property
     def suspects(self) -> list[Slot]:

@@ -249,3 +249,87 @@ def test_a_loss_method_does_not_hide_a_backward_that_raises():
         return missing
     """
     assert isinstance(found(source, "Net")[0].backward_problem, NameError)
+
+
+SAMPLER = """
+def sample(U, W, V, b, {parameters}):
+    h, ix, out = np.zeros((len(W), 1)), {first}, []
+    for _ in range(n):
+        h = np.tanh(U[:, [ix]] + W @ h + b)
+        ix = int(np.argmax(V @ h / temperature))
+        out.append({shown})
+    return out
+"""
+
+
+@pytest.mark.parametrize(
+    ("parameters", "first", "shown"),
+    [
+        ("seed_ix, n, temperature", "seed_ix", "ix"),
+        ("stoi, itos, prompt='The ', n=100_000, temperature=0.8", "stoi[prompt[-1]]", "itos[ix]"),
+        ("reader, n, temperature", "reader.char_to_ix['<start>']", "reader.ix_to_char[ix]"),
+    ],
+)
+def test_a_sampler_is_asked_for_a_few_steps(parameters, first, shown):
+    [rehearsal] = found(SAMPLER.format(parameters=parameters, first=first, shown=shown), "sample")
+    assert len(rehearsal.forward(None).result) == 6
+
+
+def test_each_backward_method_goes_with_its_own_forward_one():
+    source = """
+class Layer:
+    def __init__(self, input_size, hidden_size):
+        self.A, self.R, self.cache = np.ones((hidden_size, input_size)), np.ones((hidden_size, hidden_size)), []
+    def step_forward(self, x, h):
+        self.cache.append((x, h))
+        return np.tanh(self.A @ x + self.R @ h)
+    def step_backward(self, dh, cache):
+        x, h = cache
+        return dh @ h.T
+    def forward(self, xs):
+        self.hs = [np.zeros((len(self.R), 1))]
+        for x in xs:
+            self.hs.append(self.step_forward(x, self.hs[-1]))
+        return self.hs[1:]
+    def backward(self, dhs):
+        return sum(map(self.step_backward, dhs, self.cache))
+"""
+    forward, [backward] = backward_calls(found(source, "Layer", method="step_forward")[0])
+    assert backward.arguments["cache"][0] is forward.arguments["x"]
+    forward, [backward] = backward_calls(found(source, "Layer", method="forward")[0])
+    assert len(backward.arguments["dhs"]) == len(forward.result)
+
+
+def test_a_layer_gets_its_base_classs_sizes_and_the_files_objects_and_is_built():
+    source = """
+class Tanh:
+    def apply(self, x):
+        return np.tanh(x)
+class Base:
+    def __init__(self, hidden_size, input_size=None):
+        self.shape = hidden_size, input_size
+class Layer(Base):
+    def __init__(self, activation, **kwargs):
+        super().__init__(**kwargs)
+        self.activation, self.A = activation, None
+    def build(self):
+        self.A = np.ones(self.shape)
+    def forward(self, x, h):
+        return self.activation.apply(self.A @ x + h)
+"""
+    assert found(source, "Layer")[0].text == "Layer(Tanh(), 5, 3).forward(x[3, 1], h[5, 1])"
+
+
+def test_a_training_loop_gets_one_example_and_one_epoch():
+    source = f"""{READOUT}
+    def fit(self, dataset, epochs=500):
+        self.updates = 0
+        for _ in range(epochs):
+            for xs, y in dataset:
+                self.V -= (self.forward(xs) - y) @ self.h.T
+                self.updates += 1
+    """
+    [rehearsal] = found(source, "Net", method="fit")
+    owner = rehearsal.owner()
+    rehearsal.forward(owner)
+    assert owner.updates == 1

@@ -76,11 +76,11 @@ class Finder:
         self.furthest: Trial | None = None
 
     def rehearsals(self, method: str | None) -> Iterator[Rehearsal]:
-        """Those with a flaw wait until the search is over."""
+        """Those with a flaw wait until the search is over. A narrow one may hide a wrong gradient, so it gives way."""
         callees: list[Callee] = [self.code] if self.is_function else [*naming.forward_methods(self.methods, method)]
         waiting: list[tuple[Flaw, list[Rehearsal]]] = []
         seen = set()
-        least, has_failed = Flaw.ACCIDENT, False
+        least, has_failed, has_gradients = Flaw.ACCIDENT, False, False
         for is_bold, callee in product((False, True), callees):
             partners = self._partners(callee)
             if is_bold and least <= Flaw.STEP_THAT_LOOPS:
@@ -99,9 +99,11 @@ class Finder:
                 if flaw:
                     waiting.append((flaw, found))
                 else:
+                    has_gradients = has_gradients or any(each.afterwards for each in found)
                     yield from found
-        for _, found in sorted(waiting, key=lambda each: each[0]):
-            yield from found
+        for flaw, found in sorted(waiting, key=lambda each: each[0]):
+            if not (has_gradients and flaw is Flaw.NARROW):
+                yield from found
 
     def _function(self, callee: Callee) -> Any:
         return bound(callee, self.code)
@@ -175,7 +177,7 @@ class Finder:
         if "T" not in trial.letters:
             return True
         shorter = self._attempt(trial.plan.resized(T=2), {FORWARD: callee})
-        return shorter.error is not None or shorter.lines < trial.lines
+        return shorter.error is not None or shorter.lines != trial.lines
 
     def _complete(self, callee: Callee, forward: Trial, partners: list[Callee]) -> list[Rehearsal]:
         """The rehearsals that start with this forward call."""

@@ -3,11 +3,13 @@
 import dis
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import SequenceMatcher
 from functools import cache
 from types import CodeType
 from typing import Any
+
+from rnnspec.calling.signatures import parameter_names
 
 ROLES = {
     "rate": r"lr|.*learn.*|(.*_)?rate|eta|alpha|step_size",
@@ -40,7 +42,7 @@ ROLES = {
     r"|(input|hidden)_(to_)?(hidden|output)",
     "start": r"(.*_)?(seed|start|prompt|prime|prefix|first)(_(?!h|state).*)?",
     "result": r".*(pred|hat|prob|logit).*|out(put)?_?s?|ps|hs",
-    "target": r"ys|y_.*|.*(target|label|true|expected).*|.*_y",
+    "target": r"ys|y_.*|.*(target|label|categor|true|expected).*|.*_y",
     "input": r"x.{0,2}|x_.*|.*_x|.*(input|token|seq|sentence|word|char|data|text).*|inp|idx|ids|batch|src",
     "state": r"[hcas]_?(t|0|x|t_?1|tm1)?|[hcas]_.*|pre.*|.*(prev|hid|state|cell|mem|carry|init|old|last).*|hc",
 }
@@ -62,12 +64,14 @@ SAMPLING = r"sampl|generat|synth"
 BUILDING = r"^_?(reset|init|zero|clear|build|connect|compile|set_?up|create)"
 COUNT = r"^(n|num|count|steps|(n|num|max)_?(new_|to_)?(char|token|word|sample|step|pred|gen).*)$"
 """Of the steps that a call is to take. In a constructor, the same names are of sizes."""
+DATASET = r"dataset|examples|pairs|samples|batches|train.*data|loader"
 TEXT = r"text|sentence|str|prompt|prime|prefix|(char|letter|word)s?$"
 TRAINING = r"train|fit|learn|loss|sgd|update_?(w|p)|optimi"
 ASIDE = (
     rf"{SAMPLING}|{BUILDING}|init|reset|zero|clip|clear|check|numer|sigm|tanh|relu|softmax|save|load|plot|print|test"
     r"|^__(?!call)"
 )
+GRADIENT_WORDS = r"^(reversed|d|d(?!ot$|im|ata|ic)_?[A-Za-z]{1,3}|d_.*|.*grad.*|.*delta.*)$"
 AFFIXES = r"prev(ious)?|next|new|old|_?t$|(?<=^.)_s$|_|\d"
 DIRECTIONS = r"(feed_?)?forwards?|backwards?|back|fwd|bwd|bptt|prop(agat[a-z]+)?|pass|call"
 
@@ -81,6 +85,11 @@ def role_of(name: str) -> str | None:
     if len(name) == 1:
         return LETTERS.get(name)
     return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, name.lower())), None)
+
+
+def trains_alone(parameters: Iterable[str]) -> bool:
+    """Whether a function with these goes through a set of examples, with a forward pass of its own for each."""
+    return any(role_of(name) == "epochs" or says(DATASET, name) for name in parameters)
 
 
 def size_for(name: str) -> int | str | None:
@@ -151,8 +160,10 @@ def backward_partners(forward: str, others: Mapping[str, Callable[..., Any]], *,
             if are_methods:
                 rivals = [other for other in rivals if says(FORWARD, other) and other not in called]
             return stem(name) == stem(forward) or not rivals
+        if trains_alone(parameter_names(others[name])[0]):
+            return False
         transposes = mentions(others[name], r"^(T|outer|transpose)$")
-        return transposes and mentions(others[name], r"^(reversed|d|d_?[A-Za-z]{1,3}|d_.*|.*grad.*|.*delta.*)$")
+        return transposes and mentions(others[name], GRADIENT_WORDS)
 
     def rank(name: str) -> tuple[bool, bool, float]:
         return not says(BACKWARD, name), stem(name) != stem(forward), -likeness(stem(name), stem(forward))

@@ -1,16 +1,17 @@
 """The recipes that are worth trying for a slot, likeliest first."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from rnnspec.rehearsing import shapes
 from rnnspec.rehearsing.backward import Aftermath
-from rnnspec.rehearsing.names import BUILDING, COUNT, TEXT, likeness, role_of, says, size_for
+from rnnspec.rehearsing.names import BUILDING, COUNT, DATASET, TEXT, likeness, role_of, says, size_for, trains_alone
 from rnnspec.rehearsing.recipes import (
     BACKWARD,
     FORWARD,
@@ -53,7 +54,7 @@ SETTINGS: dict[str, list[Recipe]] = {
     "temperature": _settings(1.0),
     "generator": _settings(np.random.default_rng(0), 0),
     "shape": [Container("setting", tuple, ("batch_size", "seq_len", "input_size")[at:]) for at in (1, 0, 2)],
-    "optimiser": NOTHING,
+    "optimiser": _settings(SimpleNamespace(zero_grad=lambda: None, step=lambda: None), None),
     "criterion": _settings(lambda outputs, targets: (outputs * outputs).sum()),
     "count": [Size("T"), Size(len(LETTERS)), Size("H")],
     "epochs": [Size(1)],
@@ -72,6 +73,8 @@ OVERRIDDEN = {"dropout", "epochs", "batch", "length", "size", "shape", "count"}
 """Defaults that may be large, or make a call random."""
 CLASSES = {"activation": "^tanh", "optimiser": "sgd|descent|optim|adam", "criterion": "loss|mse|entropy"}
 """What the file's own class for a role may be called."""
+SHORT_TEXT, LONGER_TEXT = (0, 1, 2, 0, 1, 3), (0, 1, 2, 0, 1, 3, 2, 1)
+"""The numbers of their words. A text to train on must be a little longer than one sequence."""
 UNNAMED_SIZES = (3, 5, 4, 7, 9)
 
 
@@ -84,6 +87,14 @@ def _texts_of(words: tuple[str, ...], role: str, is_sequence: bool) -> list[Reci
     """The very same recipes each time, so that the search knows which it has tried."""
     texts = [list(words), "".join(words), " ".join(words)] if is_sequence else words[:1]
     return [Given(role, text) for text in texts]
+
+
+def _in_a_set(arrays: list[Array], slot: Slot) -> list[Array]:
+    """A training loop is first given a set of one example, so that it makes one update."""
+    if not trains_alone(slot.siblings):
+        return arrays
+    sets = [replace(each, axes=(1, *each.axes), listed=False) for each in arrays]
+    return [each for pair in zip(sets, arrays) for each in pair]
 
 
 def _suits(annotation: str, recipe: Recipe) -> bool:
@@ -155,7 +166,11 @@ class Options:
             case "start":
                 return self._starts(slot, plan)
             case "target":
-                return [*shapes.targets(plan), *self._texts(role, plan.is_sequence)]
+                return [*_in_a_set(shapes.targets(plan), slot), *self._texts(role, plan.is_sequence)]
+            case "examples":
+                return [Container("input", list, ("example",)), *self._inputs(slot, plan)]
+            case "example":
+                return [Container("input", tuple, ("x", "y"))]
             case "vocabulary" if says("^i", slot.name):
                 return SETTINGS[role][1:]
             case "state":
@@ -172,13 +187,14 @@ class Options:
         return list(SETTINGS.get(role, []))
 
     def _inputs(self, slot: Slot, plan: Plan) -> list[Recipe]:
-        arrays = shapes.data("input", "D", plan, plan.is_sequence)
+        arrays = _in_a_set(shapes.data("input", "D", plan, plan.is_sequence), slot)
         if slot.parent != FORWARD:
             return [arrays[0], *SETTINGS["vocabulary"][2:3], *arrays[1:]]
-        return [*arrays, *self._texts("input", plan.is_sequence)]
+        texts = self._texts("input", plan.is_sequence, LONGER_TEXT if trains_alone(slot.siblings) else SHORT_TEXT)
+        return [*texts, *arrays] if says("text|corpus|string", slot.name) else [*arrays, *texts]
 
-    def _texts(self, role: str, is_sequence: bool) -> list[Recipe]:
-        return _texts_of(tuple(self.words[at % len(self.words)] for at in (0, 1, 2, 0, 1, 3)), role, is_sequence)
+    def _texts(self, role: str, is_sequence: bool, numbers: tuple[int, ...] = SHORT_TEXT) -> list[Recipe]:
+        return _texts_of(tuple(self.words[at % len(self.words)] for at in numbers), role, is_sequence)
 
     def _starts(self, slot: Slot, plan: Plan) -> list[Recipe]:
         """What a sampler begins with: one id, some text, one vector or a sequence."""
@@ -241,13 +257,18 @@ def _role(slot: Slot, plan: Plan) -> str:
         return "batch"
     if slot.parent == FORWARD and says(COUNT, slot.name):
         return "count"
+    if slot.parent in (FORWARD, PREPARATION) and role not in ("size", "config") and says(DATASET, slot.name):
+        return "examples"
+    if slot.name == "example" and slot.parent and slot.parent.parent:
+        return "example"
     if slot.parent in (LOSS, BACKWARD):
         return role or "unknown"
     siblings = [recipe.role for each, recipe in plan.recipes.items() if each.parent == slot.parent]
     if slot.name == "b" and "matrix" in siblings[: slot.position]:
         return "bias"
     if slot.parent == FORWARD:
-        by_place = ("input", "state", "state", "matrix")[min(slot.position, 3)]
+        follows_a_model = siblings[: slot.position] == ["container"] and "input" not in map(role_of, slot.siblings)
+        by_place = "input" if follows_a_model else ("input", "state", "state", "matrix")[min(slot.position, 3)]
         return by_place if role in (None, "gradient", "result", "cache") else role or by_place
     holder = plan.recipes[slot.parent or OWNER]
     if isinstance(holder, Container) and holder.role == "state":

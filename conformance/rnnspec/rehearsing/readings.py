@@ -89,6 +89,9 @@ def feedings(trial: Trial) -> list[dict[Slot, Path]]:
         choices.append(sorted(scored, key=lambda each: -each[1])[: len(states) + 1])
     distinct = [way for way in map(dict, islice(product(*choices), 5000)) if len(way) == len(states)]
     distinct.sort(key=lambda way: -round(sum(way.values()), 6))
+    if distinct and min(distinct[0].values()) > 0.7:
+        # The names tell which results are states, and at most their order is in doubt.
+        distinct = [way for way in distinct if way.keys() == distinct[0].keys()]
     return [dict(zip(states, way)) for way in distinct[:3]]
 
 

@@ -33,7 +33,7 @@ PATIENCE = 50
 """Trials in a row that may get no further."""
 HINTS = {
     "ids": r"KeyError \d|indices|scalar index|as an integer",
-    "one-hot": r"is not in list",
+    "one-hot": r"is not in list|truth value",
     "text": r"KeyError '|unhashable|no attribute .+(split|lower|strip)|not in list|substring|'(in <string>|str)'",
 }
 """The errors that call for each kind of data."""
@@ -94,7 +94,8 @@ def _levellings(trial: Trial) -> Iterator[Move]:
     plan = trial.plan
     sizes = [slot for slot, recipe in plan.recipes.items() if isinstance(recipe, Size) and recipe.length in (3, 4, 7)]
     widths = [slot for slot in sizes if size_for(slot.name) in (3, 4, 7)]
-    for cost, width in ((1.2, len(LETTERS)), (6, 1)):
+    is_hinted = len(LETTERS) in _quoted(trial) or says("out of bounds|same size", str(trial.error))
+    for cost, width in ((1.2 if is_hinted else 5, len(LETTERS)), (6, 1)):
         yield cost, plan.using(dict.fromkeys(widths, Size(width))).resized(D=width, O=width)
 
 
@@ -140,6 +141,8 @@ def _replacements(trial: Trial, slot: Slot, cost: float, fixed: list[int], is_bo
         recipes = [*map(Size, widths), *recipes]
     if isinstance(present, Array | Taken) and present.fill == "dense" and present.role in ("input", "target"):
         recipes.insert(2, replace(present, fill="one-hot"))
+    if present.role == "target" and says(HINTS["one-hot"], str(trial.error)):
+        recipes += [replace(each, fill="one-hot") for each in recipes[:8] if isinstance(each, Array)]
     others = {each: recipe for each, recipe in plan.recipes.items() if not _is_inside(each, slot)}
     for rank, recipe in enumerate(dict.fromkeys(recipes)):
         changed = replace(plan, recipes={**others, slot: recipe})
@@ -163,6 +166,15 @@ def _exchanges(trial: Trial, slots: list[Slot]) -> Iterator[Move]:
         exchanged = plan.using({pair[0]: plan.recipes[pair[1]], pair[1]: plan.recipes[pair[0]]})
         yield 0.5, exchanged
         yield 2, exchanged.resized(D=plan.sizes["H"], H=plan.sizes["D"])
+
+
+def _pairings(trial: Trial, slots: list[Slot]) -> Iterator[Move]:
+    """Inputs that are ids mostly come with targets that are, and the code may check that they are as many."""
+    recipes = trial.plan.recipes
+    data = {slot: recipes[slot].role for slot in slots if slot.parent == FORWARD and isinstance(recipes[slot], Array)}
+    ids = {slot: Array(role, ("T",), "ids", listed=True) for slot, role in data.items() if role in ("input", "target")}
+    if len(ids) == 2 and trial.plan.is_sequence and says(HINTS["ids"], str(trial.error)):
+        yield 0, trial.plan.using(ids)
 
 
 def _identity(plan: Plan) -> Any:
@@ -207,9 +219,10 @@ class Search:
         if isinstance(trial.error, NameError | ImportError) and not isinstance(trial.error, UnboundLocalError):
             return
         slots = [slot for slot in trial.plan.recipes if slot.root in self.roots]
-        moves = list(_exchanges(trial, slots))
+        moves = [*_exchanges(trial, slots), *_pairings(trial, slots)]
         for slot, cost in _costs(trial, slots).items():
             moves += _replacements(trial, slot, cost, self.fixed, self.is_bold)
         moves += _resizings(trial, self.fixed, self.is_bold)
-        moves += _levellings(trial)
+        if FORWARD in self.roots:
+            moves += _levellings(trial)
         yield from (plan for _, plan in sorted(moves, key=lambda move: move[0]))

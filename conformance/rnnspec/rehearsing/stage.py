@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from rnnspec.calling.signatures import parameters
+from rnnspec.rehearsing.names import role_of
 from rnnspec.rehearsing.recipes import (
     MOST_NUMBERS,
     OWNER,
@@ -50,15 +51,18 @@ def traces_of(call: Performed, owner: Any) -> dict[str, Any]:
 
 @lru_cache(256)
 def _known_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """A constructor may hand its `**kwargs` on to that of its base class."""
+    """A constructor may look sizes up in its `**kwargs`, or hand them on to that of its base class."""
     own = parameters(function)
     code = getattr(getattr(function, "__init__", None), "__code__", None)
     if not isinstance(function, type) or not code or not code.co_flags & inspect.CO_VARKEYWORDS:
         return own
+    keys = [key for key in code.co_consts if isinstance(key, str) and key.isidentifier() and role_of(key) == "size"]
+    looked_up = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY) for key in keys]
     names = {each.name for each in own}
-    inherited = [each for each in _known_parameters(function.__mro__[1]) if each.name not in names]
+    further = {each.name: each for each in (*_known_parameters(function.__mro__[1]), *looked_up)}
     # It may pass some of them itself, so each can be left out.
-    return own + [each.replace(default=None) if each.default is each.empty else each for each in inherited]
+    optional = [each.replace(default=None) if each.default is each.empty else each for each in further.values()]
+    return own + [each for each in optional if each.name not in names]
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:

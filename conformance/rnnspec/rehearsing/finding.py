@@ -192,7 +192,7 @@ class Finder:
             if base.backward_function is None:
                 base = replace(base, backward_function=function, backward_problem=trial.error)
         first, *others = [replace(base, feeds=feeds) for feeds in feedings(forward) or [{}]]
-        rereadings = (replace(first, plan=plan) for plan in islice(other_readings(base.plan), 12))
+        rereadings = (replace(first, plan=plan) for plan in islice(other_readings(base.plan, forward), 12))
         return [*filter(self._runs, [first]), *islice(filter(self._runs, rereadings), 2), *filter(self._runs, others)]
 
     def _runs(self, rehearsal: Rehearsal) -> bool:

@@ -113,7 +113,7 @@ def sources(trial: Trial) -> list[Source]:
     return found + [Source(("attributes", name, -1), name, value[-1], "attribute") for name, value in stacks]
 
 
-def other_readings(plan: Plan) -> Iterator[Plan]:
+def other_readings(plan: Plan, forward: Trial) -> Iterator[Plan]:
     """Plans that run as well, and that only the arithmetic can tell from this one."""
     one_hot: dict[Slot, Recipe] = {
         slot: replace(recipe, fill="one-hot")
@@ -122,8 +122,9 @@ def other_readings(plan: Plan) -> Iterator[Plan]:
     }
     if one_hot:
         yield plan.using(one_hot)
-    taken = [slot for slot, recipe in plan.recipes.items() if isinstance(recipe, Taken) and not recipe.fill]
-    unsure = [slot for slot in taken if slot.name not in getattr(plan.recipes[slot], "path", ())]
+    names = {each.path: each.name for each in sources(forward)}
+    taken = {slot: recipe for slot, recipe in plan.recipes.items() if isinstance(recipe, Taken) and not recipe.fill}
+    unsure = [slot for slot, recipe in taken.items() if likeness(slot.name, names.get(recipe.path, "")) <= 0.8]
     for at, one in enumerate(unsure):
         for other in unsure[:at]:
             yield plan.using({one: plan.recipes[other], other: plan.recipes[one]})

@@ -27,12 +27,26 @@ REWRITES = ["char-rnn-carry-norm", "char-rnn-chunks-in-a-loop", "char-rnn-one-fl
 TRAIN = (ROOT / "examples" / "train.py").read_text()
 RIGHT = TRAIN.replace("W_rec @ delta", "W_rec.T @ delta")
 STEP = "np.tanh(W_in[:, letter] + W_rec @ states[-1] + b)"
+MODULE = """import torch
+from torch import nn
+class Reader(nn.Module):
+    def __init__(self, words, width):
+        super().__init__()
+        self.table, self.loop, self.norm = nn.Embedding(words, width), nn.Linear(width, width), nn.LayerNorm(width)
+    def forward(self, ids):
+        h = torch.zeros(len(ids), self.loop.in_features)
+        for t in range(ids.shape[1]):
+            h = torch.tanh({})
+        return h
+"""
 OTHERS = {
     "notebook.ipynb": notebook("%matplotlib inline\n!rm -r data", *TRAIN.split("\n\n\n")),
     "leaky.py": RIGHT.replace(STEP, f"0.5 * states[-1] + 0.5 * {STEP}")
     .replace("(W_out.T @ error + carry) * (1 - states[t + 1] ** 2)", "(total := W_out.T @ error + carry) * slope")
     .replace("        error =", "        slope = 0.5 * (1 - (2 * states[t + 1] - states[t]) ** 2)\n        error =")
     .replace("W_rec.T @ delta", "W_rec.T @ delta + 0.5 * total"),
+    "normed.py": MODULE.format("self.norm(self.table(ids[:, t]) + self.loop(h))"),
+    "detached.py": MODULE.format("self.table(ids[:, t]) + self.loop(h.detach())"),
     "lost.py": RIGHT.replace("weights -= 0.02", "weights = weights - 0.02"),
     "twice.py": RIGHT.replace("        db += delta\n", "        db += delta\n" * 2),
     "pickled.py": "import pickle\n"
@@ -92,6 +106,16 @@ def test_a_departure_shows_both_formulas_and_has_its_gradients_judged(results):
     assert "    h = 0.5 * old(h) + 0.5 * tanh(W_in + W_rec @ old(h) + b)" in result["formulas"]
     assert "The nearest standard cell is a plain RNN:" in result["formulas"]
     assert "Its gradients are right for the formula that it computes." in result["observed"]
+
+
+def test_a_layer_norm_is_a_departure(results):
+    (result,) = results["normed.py"]
+    assert result["verdict"] == "error"
+    assert "h = tanh(layer_norm(table.weight + loop.bias + loop.weight @ old(h)))" in result["formulas"][1]
+
+
+def test_a_state_that_is_detached_at_every_step_fails(results):
+    assert "detached" in failure(results["detached.py"])["diagnosis"]
 
 
 def test_an_update_that_is_never_stored_fails(results):

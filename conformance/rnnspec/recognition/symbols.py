@@ -197,7 +197,7 @@ class _FileReader:
             if passage.problem:
                 found |= self.unparsed(sources.definitions_in(passage), found)
         if loops := [module for module in modules if Does.LOOP in self.recurrence.findings(module).does]:
-            why = Unloadable("A loop outside any function does recurrent arithmetic, and cannot be called.")
+            why = Unloadable("A loop outside any function does recurrent arithmetic, and could not be judged.")
             found[TOP_LEVEL] = Symbol(TOP_LEVEL, None, True, tuple(loops), setback=Setback(why))
         if backends.is_backend(self.loaded.module) and not any(map(backends.is_backend, self.namespace.values())):
             found["backend"] = _backend("backend", self.loaded.module, None)

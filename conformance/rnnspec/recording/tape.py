@@ -30,6 +30,8 @@ class Tape:
         self.sites, self.made = sites, made
         self.nodes: list[Node] = []
         self.numbers: dict[float, Node] = {}
+        self.detached: set[Node] = set()
+        """Products of a matrix that torch differentiates and a computed vector that it does not."""
         self.decisions = 0
         """How often the code chose elements, or a branch, by a computed value. A replay cannot choose again."""
         self.number(0.0)  # The label 0 then stands for the zeros that NumPy pads with.

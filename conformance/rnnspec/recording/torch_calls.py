@@ -186,7 +186,13 @@ class TorchRecording(TorchDispatchMode):
         if name in ELEMENTWISE and not named:
             return self.memory.tape.each(ELEMENTWISE[name], *nodes)
         node: Node = getattr(Calls(self.memory), name)(*nodes, **named)
+        if name in ("mm", "mv", "addmm", "addmv") and self._is_cut_off(*arguments[-2:]):
+            self.memory.tape.detached |= {each for each in (node, *node.operands) if each.is_product}
         return node
+
+    def _is_cut_off(self, *factors: torch.Tensor) -> bool:
+        states = [each for each in factors if self.memory.is_computed(array_of(each)) and not each.requires_grad]
+        return torch.is_grad_enabled() and bool(states) and any(each.requires_grad for each in factors)
 
     def _moved(self, operation: Any, name: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
         moved = [tree_map(self._labels, each) if at in MOVES[name] else each for at, each in enumerate(arguments)]

@@ -10,12 +10,14 @@ from rnnspec.watching import printing, terms
 from rnnspec.watching.lessons import Lesson
 from rnnspec.watching.mistakes import Fit, Match, Matcher
 from rnnspec.watching.naming import loop_at, source_line
+from rnnspec.watching.pointing import own_lines
 from rnnspec.watching.replay import Replay
 from rnnspec.watching.standards import Standard, standards
 from rnnspec.watching.units import Loop, Unit, loops_among, units_of
 
 __all__ = ["Fit", "Reading", "read_cells"]
 STALLED = "The state is not carried from step to step: every step starts from the same one."
+DETACHED = "The state is detached from the graph at every step, so no gradient goes back through time."
 SKIPPING = "Each step takes the state from two steps before, and not from the step before."
 
 
@@ -48,6 +50,8 @@ class Reading:
         node = self.match.node
         if not node or not node.site.spots:
             return None
+        if self.unit and self.unit.misspelt and self.match.cause:
+            return own_lines(self.unit.misspelt)[0]
         if self.match.is_of_the_loop:
             spots = [spot for spot in node.site.spots if loop_at(spot)]
             return source_line(spots[0].file, spots[0].line) if spots else None
@@ -65,6 +69,13 @@ def _skips_a_step(loop: Loop, lesson: Lesson) -> bool:
         return False
     before = ancestors([third], lambda node: node.index >= first.index)
     return first in before and second not in before
+
+
+def _is_detached(loop: Loop, lesson: Lesson) -> bool:
+    """At every step of a loop of the code's own. Doing so at some steps is truncation."""
+    series = loop.series[0]
+    later = series.products[series.noticed : series.noticed + 3]
+    return len(later) == 3 and lesson.tape.detached.issuperset(later) and any(map(loop_at, series.site.spots))
 
 
 def _readings(loop: Loop, replay: Replay, names: Mapping[Node, str], unused: Mapping[Node, str]) -> Iterator[Reading]:
@@ -87,6 +98,8 @@ def _read(loop: Loop, replay: Replay, names: Mapping[Node, str], unused: Mapping
             break
     if best.fit is Fit.RIGHT and _skips_a_step(loop, replay.lesson):
         return Reading(loop, Match(Fit.WRONG, best.standard, SKIPPING, product, is_of_the_loop=True))
+    if best.fit is Fit.RIGHT and _is_detached(loop, replay.lesson):
+        return Reading(loop, Match(Fit.WRONG, best.standard, DETACHED, rule="autograd"))
     return best
 
 

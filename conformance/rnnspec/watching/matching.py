@@ -42,7 +42,8 @@ def _parts(total: Sum) -> tuple[list[Term], list[Factors]]:
     biased: list[Factors] = []
     driven: set[frozenset[Atom]] = set()
     for factors, coefficient in total.terms.items():
-        if any(map(_is_bias, factors)) or (not factors and is_a_sum_of_weights):
+        is_a_peephole = any(isinstance(atom, State) for atom in factors)
+        if (any(map(_is_bias, factors)) and not is_a_peephole) or (not factors and is_a_sum_of_weights):
             biased.append(_others(factors, Offset) if factors else ())
             continue
         if any(map(is_input, factors)):

@@ -13,7 +13,7 @@ from rnnspec.recording.loops import Series
 from rnnspec.recording.operations import Opaque, Reduction
 from rnnspec.recording.sites import Site
 from rnnspec.watching import terms
-from rnnspec.watching.elements import Element, curve_of
+from rnnspec.watching.elements import Element, curve_of, element
 from rnnspec.watching.naming import plain_variable_of
 from rnnspec.watching.replay import Replay
 from rnnspec.watching.terms import Atom, Drive, Function, Offset, Recall, State, States, Sum, alone, atoms_in, number
@@ -59,6 +59,8 @@ class Unit:
     """A state's old value is taken from more than one unit or step."""
     loses_a_state: bool
     """It multiplies by an array of zeros."""
+    misspelt: Node | None
+    """An activation that is written out, and is upside down or scaled."""
     repeated: Node | None
     """An activation that gives what an earlier one gave."""
 
@@ -76,6 +78,7 @@ class _Reader:
     read: dict[Element, Sum] = field(default_factory=dict)
     is_mixed: bool = False
     loses_a_state: bool = False
+    misspelt: Node | None = None
 
     def _is_old(self, each: Element) -> bool:
         return each.node in self.loop.own and each.node.index < self.product.index and each.node not in self._early
@@ -116,7 +119,15 @@ class _Reader:
             if not (new := self._successor(waiting[0])):
                 return None
             states[self._state(waiting[0])] = self.sum(new)
-        return Unit(states, self.product, self._blocks(states), self.is_mixed, self.loses_a_state, self._repeated())
+        return Unit(
+            states,
+            self.product,
+            self._blocks(states),
+            self.is_mixed,
+            self.loses_a_state,
+            self.misspelt,
+            self._repeated(),
+        )
 
     def _blocks(self, states: States) -> int:
         old, last = self.vector[0].node, max(total.node.index for total in states.values() if total.node)
@@ -174,7 +185,8 @@ class _Reader:
         if isinstance(node.operation, Reduction):
             return terms.function(f"{node.operation.function.__name__}_over_units", node=node)
         assert isinstance(node.operation, Opaque)
-        return terms.function(node.operation.name, node=node)
+        alike = [element(operand, each.position) for operand in node.operands if operand.shape == node.shape]
+        return terms.function(node.operation.name.removeprefix("native_"), *map(self.sum, alike), node=node)
 
     def _given(self, each: Element) -> Sum:
         """An element of a matrix is an entry of a table. What is scaled during the loop comes from the input too."""
@@ -189,6 +201,7 @@ class _Reader:
         curve = curve_of(each, lambda other: self._is_old(other) or other.node not in self.loop.own)
         if curve and (curve.is_plain_activation or not curve.activation or node.function not in ARITHMETIC):
             inner = self.sum(curve.of)
+            self.misspelt = node if curve.activation and not curve.is_plain_activation else self.misspelt
             bent = terms.function(curve.activation, inner, node=node) if curve.activation else inner
             return number(curve.scale) * bent + number(curve.shift)
         assert node.function
@@ -219,15 +232,14 @@ class _Reader:
     def _product(self, each: Element) -> Sum:
         lesson, node = self.replay.lesson, each.node
 
-        def is_data(row: list[Element]) -> tuple[bool, ...]:
-            nodes = {one.node for one in row}
-            return (
-                not nodes.isdisjoint(self.loop.own),
-                any(one.is_computed for one in nodes - lesson.drawn),
-                nodes.isdisjoint(lesson.active),
-            )
+        def likeness_to_data(side: int) -> tuple[int, ...]:
+            """The matrix is the operand that is used again and again."""
+            nodes, operand = {one.node for one in rows[side]}, node.operands[side]
+            is_computed = any(one.is_computed for one in nodes - lesson.drawn)
+            return not nodes.isdisjoint(self.loop.own), is_computed, operand not in lesson.active, -lesson.uses[operand]
 
-        row, vector = sorted(each.factors(lesson.tape), key=is_data)
+        rows = each.factors(lesson.tape)
+        row, vector = (rows[side] for side in sorted((0, 1), key=likeness_to_data))
         if any(one.node in self.loop.own for one in row):
             return terms.function("product_of_states", node=node)
         parts: dict[Site | None, list[int]] = {}

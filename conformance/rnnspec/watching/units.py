@@ -92,7 +92,12 @@ class _Reader:
         }
 
     def _name(self, node: Node) -> str:
-        return self.names.get(node) or self.names.get(node.original) or plain_variable_of(node) or "w"
+        return self.names.get(self._as_held(node)) or plain_variable_of(node) or "w"
+
+    def _as_held(self, node: Node) -> Node:
+        """An array that was first read in parts is recorded flat. A variable holds it whole, in its own shape."""
+        whole = (each for each in self.names if each.original is node.original and each.size == node.original.size)
+        return node if node in self.names else next(whole, node)
 
     def _state(self, old: Element) -> State:
         self.is_mixed |= self.old.setdefault(old.node.site, old) != old
@@ -194,7 +199,8 @@ class _Reader:
         if node not in lesson.active and (self.replay.value(node) == 1).all():
             return number(1)
         is_new = node.index > self.loop.series[0].products[0].index and node.function in (np.multiply, np.divide)
-        return alone(Offset(each, self._name(node), node, is_entry=is_new or node.size > max(node.shape, default=1)))
+        is_matrix = node.size > max(self._as_held(node).shape, default=1)
+        return alone(Offset(each, self._name(node), node, is_entry=is_new or is_matrix))
 
     def _of_each(self, each: Element) -> Sum:
         node = each.node

@@ -22,6 +22,7 @@ NUMPY = [
     "y = np.concatenate([a, w[::-1]])[[0, 5, 0]] ** 2",
     "y = np.r_[a[0], a[1]].reshape(4, 2).T.copy()",
     "y = np.zeros((5, 4)); y[1:4] = a; y[:, 0] *= 3; y.T[2] += y[:, 1]",
+    "y = np.zeros(5); y[:4] = w[1]; y[4] = 1",
     "y = a.copy(); view = y[1]; view -= a[0] ** 2",
     "y = np.empty((3, 4)); np.multiply(a, a, out=y); np.clip(y, 0, 50, y)",
     "y = np.zeros((2, 4)); np.add.at(y, [0, 1, 0], a)",

@@ -190,7 +190,7 @@ class Recording(Hooks):
             array[index] = value
             memory.write(array, chosen)
             return
-        if memory.is_computed(array) or self._matters(value):
+        if memory.is_assembled(array) or self._matters(value):
             memory.labels(array)  # Its other elements must be known before it changes.
             with suppress(*MISFITS):
                 labels = np.array(memory.labels(value))

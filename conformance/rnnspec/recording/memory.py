@@ -42,6 +42,8 @@ class Block:
     labels: Array | None = None
     """Of each element. It is made only when the block is first read, or written, in parts."""
     is_computed: bool = False
+    is_assembled: bool = False
+    """Other arrays were written into parts of it."""
     sample: bytes = b""
     """A few of its values, to notice a change that was made out of sight."""
 
@@ -50,7 +52,7 @@ class Block:
         return self.labels is not None or bool(self.nodes)
 
     def forget(self) -> None:
-        self.nodes, self.labels, self.is_computed = {}, None, False
+        self.nodes, self.labels, self.is_computed, self.is_assembled = {}, None, False, False
 
 
 def is_tensor(value: Any) -> bool:
@@ -150,6 +152,11 @@ class Memory:
             return found is not None and found.block.is_computed
         return id(value) in self.scalars
 
+    def is_assembled(self, array: Array) -> bool:
+        """Whether it would lose a link to other nodes if it were forgotten."""
+        found = self._locate(array)
+        return found is not None and (found.block.is_computed or found.block.is_assembled)
+
     def is_known(self, array: Array) -> bool:
         found = self._locate(array)
         return found is not None and found.block.is_known
@@ -207,7 +214,7 @@ class Memory:
                 self._checked(array)
             _through(found.view, self._labels(block))[index] = labels
             block.nodes, block.sample = {}, _sample(found.flat)
-            block.is_computed |= is_computed
+            block.is_computed, block.is_assembled = block.is_computed or is_computed, True
 
     def forget(self, array: Array) -> None:
         if found := self._locate(array):

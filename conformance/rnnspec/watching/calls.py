@@ -39,6 +39,16 @@ class Take:
         return max(reading.fit for reading in self.readings)
 
     @property
+    def is_plainly_wrong(self) -> bool:
+        """Its one state's formula is a near miss, which no other way of calling it can mend."""
+        first = self.readings[0]
+        return (
+            first.fit is Fit.WRONG
+            and bool(first.match.node and first.unit and len(first.unit.states) == 1)
+            and len(self.rehearsal.feeds) < 2
+        )
+
+    @property
     def shortfall(self) -> float:
         """The share of its gradients that are not right."""
         if isinstance(self.outcome, Outcome):
@@ -95,7 +105,7 @@ def _best(takes: Iterable[Take]) -> Take | None:
             break
         if not best or (take.fit, take.shortfall) < (best.fit, best.shortfall):
             best = take
-        if best.fit is Fit.RIGHT and not best.shortfall:
+        if best.is_plainly_wrong or (best.fit is Fit.RIGHT and not best.shortfall):
             break
     return best
 

@@ -84,7 +84,7 @@ def _first_match(table: dict[Meaning, str], name: str) -> Meaning | None:
 
 
 def _last_word(path: str) -> str:
-    return str(re.findall(r"\w+", path)[-1]).lstrip("_")
+    return str(["", *re.findall(r"\w+", path)][-1]).lstrip("_")
 
 
 def size_of(name: str) -> Layout | None:

@@ -1,6 +1,7 @@
 """Notices, as products are recorded, which of them carry a state from step to step."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Series:
     """Given at the second product, and set in all that depends on that or a later one."""
     is_recurrent: bool = False
     """A vector has depended on an earlier product."""
+    is_of_an_input: bool = False
+    """Its "matrix" is an input, which meets the results of one training step in the next."""
     noticed: int = 0
     """How many products it had when that was first seen."""
     is_forward: bool = False
@@ -42,6 +45,9 @@ class Series:
         """Every product takes its vector from one array, such as the initial state."""
         sources = (set(self.vector(product).sources) for product in self.products)
         return len(self.products) > 2 and not self.is_recurrent and bool(set.intersection(*sources))
+
+    def until(self, end: int) -> Self:
+        return replace(self, products=[each for each in self.products if each.index < end])
 
     def vector(self, product: Node) -> Node:
         return product.operands[1 - self.side]
@@ -98,9 +104,13 @@ class Loops:
                 path = self._from_an_earlier(series, product)
                 series.bit, self.bits = 1 << self.bits, self.bits + 1
             else:
-                is_in_doubt = not series.is_recurrent and series.vector(product).upstream & series.bit
+                is_in_doubt = (
+                    not (series.is_recurrent or series.is_of_an_input) and series.vector(product).upstream & series.bit
+                )
                 path = self._from_an_earlier(series, product) if is_in_doubt else set()
-            if path and not self._spans_a_loop(path, series):
+            if path and any(len(path.intersection(each.products)) > 1 for each in self.recurrent):
+                series.is_of_an_input = True
+            elif path:
                 series.is_recurrent, series.noticed = True, len(series.products)
                 cells += self._cells_shown_by(series, product, path)
                 self.recurrent.append(series)
@@ -109,11 +119,6 @@ class Loops:
         for series in cells:
             series.is_forward = True
         return cells
-
-    def _spans_a_loop(self, path: set[Node], series: Series) -> bool:
-        """Then it leads through a whole training step, and what stays the same is an input and not a matrix."""
-        is_early = not series.vector(series.products[0]).is_computed
-        return is_early and any(len(path.intersection(each.products)) > 1 for each in self.recurrent)
 
     def _cells_shown_by(self, series: Series, product: Node, path: set[Node]) -> list[Series]:
         """A gradient goes back through a cell's matrix with no activation on its way."""

@@ -103,6 +103,9 @@ def _best(takes: Iterable[Take]) -> Take | None:
     for take in takes:
         if best and best.fit is Fit.RIGHT and best.shortfall < 1 and take.rehearsal.text != best.rehearsal.text:
             break
+        is_shorter = best and best.backward and take.backward and take.backward.length < best.backward.length
+        if is_shorter:
+            continue  # One step alone shows no fault in what is carried.
         if not best or (take.fit, take.shortfall) < (best.fit, best.shortfall):
             best = take
         if best.is_plainly_wrong or (best.fit is Fit.RIGHT and not best.shortfall):

@@ -4,6 +4,7 @@ import linecache
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import ancestors
+from rnnspec.recording.loops import clipped_by
 from rnnspec.watching import losses
 from rnnspec.watching.derivatives import Cut, Derivation, Truncation, gradient_of
 from rnnspec.watching.doubts import doubt
@@ -266,10 +268,19 @@ def check(lesson: Lesson, seed: int, given: Sequence[Loss] = ()) -> Outcome | Un
         return reason
 
 
+def _clips_its_error(lesson: Lesson) -> bool:
+    start = ancestors((loop.products[0] for loop in lesson.loops), lambda node: node not in lesson.in_cell)
+    return any(map(clipped_by, start & lesson.live))
+
+
 def _check(lesson: Lesson, seed: int, given: Sequence[Loss]) -> Outcome:
     outcome = Checker(lesson, seed, given).outcome()
     if not outcome.faulty:
         return outcome
+    if _clips_its_error(lesson):
+        with suppress(Unjudgeable):
+            if not (clipped := Checker(replace(lesson, keeps_clips=True), seed, given).outcome()).faulty:
+                return clipped
     loss = outcome.comparison.loss
     if reason := doubt(lesson, outcome.faulty, loss.seeds(outcome.comparison.replay), loss.upstreams):
         raise Unjudgeable(reason)

@@ -33,7 +33,7 @@ def stand_ins(lesson: Lesson) -> dict[Node, Node]:
     backward = descendants((loop.products[0] for loop in lesson.loops), lesson.nodes)
     found = {}
     for node in (each for each in lesson.live if each.function):
-        is_clip = node not in lesson.in_cell and clipped_by(node)
+        is_clip = not lesson.keeps_clips and node not in lesson.in_cell and clipped_by(node)
         if kept := _guarded(node) or is_clip:
             found[node] = kept
         elif array := _scaled_by_norm(node, backward):

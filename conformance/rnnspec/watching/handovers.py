@@ -11,13 +11,14 @@ import numpy as np
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import Node, ancestors
 from rnnspec.recording.holders import Path, name_of, names_in
+from rnnspec.recording.tape import Tape
 from rnnspec.watching.elements import Element, curve_of
 from rnnspec.watching.lessons import Claim
 from rnnspec.watching.losses import Loss, Origin
 from rnnspec.watching.naming import plain_variable_of
 from rnnspec.watching.replay import Replay
 
-MOST_PAIRINGS = 16
+MOST_PAIRINGS = 24
 GRADIENT_S_WORDS = re.compile(
     r"^(dL_?d?|d_?|g_|grads?_?|gradients?_?|delta_?|nabla_?)|_?(grads?|gradients?|diff|delta)$"
 )
@@ -78,23 +79,26 @@ def _seeds(pairs: Pairs, at_logits: bool, replay: Replay) -> dict[Node, Array]:
     return seeds
 
 
-def _pairings(upstream: list[Node], used: Collection[Node], outputs: list[list[Node]]) -> Iterator[Pairs]:
-    """A list may have been made one too long, after the states that begin with the initial one."""
+def _pairings(upstream: list[Node], used: Collection[Node], outputs: list[list[Node]], tape: Tape) -> Iterator[Pairs]:
+    """A list may have been made one too long, like the states with the initial one. An array may hold a list's steps."""
     rows = [upstream]
     if len(upstream) > 2:
         rows += [rest for end, rest in ((upstream[-1], upstream[:-1]), (upstream[0], upstream[1:])) if end not in used]
+    for axis in range(min(2, len(upstream[0].shape) - 1)) if len(upstream) == 1 else ():
+        steps = np.moveaxis(tape.labels(upstream[0]), axis, 0)
+        rows += [list(map(tape.gather, steps))] if len(steps) in map(len, outputs) and len(steps) > 2 else []
     for row, output in product(rows, outputs):
         if list(map(_squeezed, output)) == list(map(_squeezed, row)):
             yield list(zip(output, row))
 
 
 def given_losses(
-    upstreams: Sequence[Mapping[Path, Node]], used: Collection[Node], outputs: Mapping[Path, Node]
+    upstreams: Sequence[Mapping[Path, Node]], used: Collection[Node], outputs: Mapping[Path, Node], tape: Tape
 ) -> Iterator[Loss]:
     """Each way to take a backward call's invented arguments for the gradients of the forward call's outputs."""
     rows = [row for held in upstreams for row in ([list(held.values())] if len(held) > 2 else _series(held))]
     rows = [row for row in rows if any(source in used for node in row for source in node.sources)]
-    choices = filter(None, (list(_pairings(row, used, _series(outputs))) for row in rows))
+    choices = filter(None, (list(_pairings(row, used, _series(outputs), tape)) for row in rows))
     distinct = (
         chosen for chosen in product(*choices) if chosen and len({each[0][0] for each in chosen}) == len(chosen)
     )
@@ -112,7 +116,7 @@ def _last_word(path: Path) -> str:
 
 def _is_named_after(gradient: str, array: str) -> bool:
     stems = (gradient, GRADIENT_S_WORDS.sub("", gradient, 1), gradient[1:], gradient.removeprefix("dL_"))
-    return bool(array) and array.replace("_", "") in (stem.replace("_", "") for stem in stems)
+    return bool(array) and array.replace("_", "").lower() in (stem.replace("_", "").lower() for stem in stems)
 
 
 def _called(gradient: Node, path: Path) -> tuple[str | None, str]:

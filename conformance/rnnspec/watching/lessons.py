@@ -59,12 +59,17 @@ class Lesson:
     claims: Sequence[Claim] = field(default_factory=list)
     kept: set[Node] = field(default_factory=set)
     """Those of the weights that keep their own values in a replay."""
+    keeps_clips: bool = False
+    """A clip may be part of a loss's gradient, as of Huber's."""
 
     @classmethod
     def of(cls, recorder: Recorder, episode: Episode, weights: Iterable[Node] = ()) -> Lesson:
-        loops = [series for series in recorder.loops.series.values() if series.is_recurrent and not series.is_forward]
-        matrices = [series.matrix for series in episode.cells]
-        return cls(recorder.tape, episode.end or len(recorder.tape.nodes), [*matrices, *weights], episode.cells, loops)
+        end = episode.end or len(recorder.tape.nodes)
+        carrying = (series for series in recorder.loops.recurrent if not series.is_forward)
+        cells, loops = (
+            [each.until(end) for each in some if each.products[0].index < end] for some in (episode.cells, carrying)
+        )
+        return cls(recorder.tape, end, [*(series.matrix for series in cells), *weights], cells, loops)
 
     @cached_property
     def drawn(self) -> set[Node]:

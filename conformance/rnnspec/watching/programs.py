@@ -116,7 +116,7 @@ def _unapplied(lesson: Lesson, episode: Episode) -> tuple[Lesson, list[Loss]]:
     outputs = {path: node for path, node in episode.after.items() if node in lesson.live and node not in carried}
     late = earlier - ancestors(outputs.values()) - lesson.active
     upstreams = [{(): node} for node in dict.fromkeys(episode.after.values()) if not late.isdisjoint(node.sources)]
-    return lesson, [loss for upstream in upstreams for loss in given_losses([upstream], earlier, outputs)]
+    return lesson, [loss for upstream in upstreams for loss in given_losses([upstream], earlier, outputs, lesson.tape)]
 
 
 def _judge(episode: Episode, recorder: Recorder, reporter: Reporter, seed: int) -> Iterator[Finding]:

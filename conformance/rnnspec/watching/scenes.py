@@ -16,7 +16,7 @@ from rnnspec.rehearsing.rehearsal import Rehearsal
 from rnnspec.rehearsing.stage import Performed
 from rnnspec.watching import losses
 from rnnspec.watching.handovers import given_claims, given_losses
-from rnnspec.watching.lessons import Lesson
+from rnnspec.watching.lessons import Claim, Lesson
 from rnnspec.watching.losses import Loss
 from rnnspec.watching.updates import applied_claims
 
@@ -81,13 +81,21 @@ class RoundTrip:
             return [node for node in nodes[: self.turn] if node.is_computed], targets, set(nodes[self.turn :])
         return [*lesson.products, *(output for output, _ in errors.values())], targets, descendants(errors, nodes)
 
+    def _applied(self, lesson: Lesson) -> list[Claim]:
+        """A call that trains may make its own weights, and may take more than one step."""
+        episode = self.scene.recorder.episodes[0]
+        found = [] if episode.end else applied_claims(lesson, self.scene.before, self.after, self.turn or 0)
+        if not found and not episode.end:
+            self.scene.recorder.end_episode()
+        return found or applied_claims(lesson, episode.before, episode.after, self.turn or 0)
+
     def lesson(self) -> Lesson | None:
         """None unless it gives the gradient of a matrix."""
         ends, targets, backward = self._passes()
         forward = ancestors(ends) - (targets - ancestors(node for node in ends if node.is_product))
         arrays = {path: node for path, node in self.scene.before.items() if not forward.isdisjoint(node.sources)}
         lesson = replace(self.scene.lesson(arrays.values()), kept=set(filter(is_of_zeros_and_ones, arrays.values())))
-        applied = applied_claims(lesson, self.scene.before, self.after, self.turn or 0)
+        applied = self._applied(lesson)
         updated = {node for claim in applied for node in (claim.of, claim.result)}
 
         def gradients_in(held: Held) -> Held:
@@ -103,7 +111,7 @@ class RoundTrip:
     def losses(self, lesson: Lesson) -> list[Loss]:
         used = ancestors(claim.result for claim in lesson.claims)
         outputs = {path: node for path, node in self.outputs.items() if node in lesson.live}
-        return list(given_losses(self.invented, used, outputs))
+        return list(given_losses(self.invented, used, outputs, lesson.tape))
 
 
 def round_trip(rehearsal: Rehearsal, heartbeat: Heartbeat, shared: Mapping[str, Any]) -> RoundTrip:
@@ -116,7 +124,8 @@ def round_trip(rehearsal: Rehearsal, heartbeat: Heartbeat, shared: Mapping[str, 
 
         forward: Performed = heartbeat.enter(rehearsal.forward, scene.owner, scene.begin)
         returned = recorder.held_in(forward.result)
-        stored = {(Attribute("self"), *path): node for path, node in scene.held().items()}
+        latest_first = sorted(scene.held().items(), key=lambda item: -item[1].sources[-1].index)
+        stored = {(Attribute("self"), *path): node for path, node in latest_first}
         turn = len(recorder.tape.nodes)
         calls: list[Performed] = heartbeat.enter(rehearsal.backward, scene.owner, forward, note)
         results, after = recorder.held_in(calls[-1].result) if calls else returned, scene.held()

@@ -80,7 +80,7 @@ def _seeds(pairs: Pairs, at_logits: bool, replay: Replay) -> dict[Node, Array]:
 
 
 def _pairings(upstream: list[Node], used: Collection[Node], outputs: list[list[Node]], tape: Tape) -> Iterator[Pairs]:
-    """A list may have been made one too long, like the states with the initial one. An array may hold a list's steps."""
+    """A list may be one too long, like the states with the initial one. An array may hold the steps of a list."""
     rows = [upstream]
     if len(upstream) > 2:
         rows += [rest for end, rest in ((upstream[-1], upstream[:-1]), (upstream[0], upstream[1:])) if end not in used]

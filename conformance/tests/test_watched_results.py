@@ -126,6 +126,7 @@ def test_a_backward_method_is_marked(workspace):
     assert "2/2" in checked.out
 
 
+@pytest.mark.slow
 def test_a_right_cell_of_another_kind_earns_nothing(workspace):
     right = "import numpy as np" + TOKENS.format("h @ V")
     relu = right.replace("np.tanh(", "np.maximum(0, ")

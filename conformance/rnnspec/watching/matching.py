@@ -126,6 +126,8 @@ def _in_use(states: States) -> list[State]:
 
 def roles(own: States, standard: States) -> Roles | None:
     """None if the two differ. Several of the standard's weights may be one of the code's."""
+    if form(next(iter(own.values()))) != form(next(iter(standard.values()))):
+        return None
     (first, *others), wanted = own, _in_use(standard)
     for order in permutations(others) if len(own) == len(wanted) else ():
         states = list(zip((first, *order), wanted))

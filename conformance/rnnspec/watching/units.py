@@ -179,7 +179,7 @@ class _Reader:
             return number(node.number)
         if self._is_old(each):
             return alone(self._state(each))
-        if not node.is_computed or (node not in self.loop.own and node in self.replay.lesson.drawn):
+        if not node.is_computed or (node not in self.loop.own and self._is_a_weight(node)):
             return self._given(each)
         if node.is_product:
             return self._product(each)
@@ -192,6 +192,12 @@ class _Reader:
         assert isinstance(node.operation, Opaque)
         alike = [element(operand, each.position) for operand in node.operands if operand.shape == node.shape]
         return terms.function(node.operation.name.removeprefix("native_"), *map(self.sum, alike), node=node)
+
+    def _is_a_weight(self, node: Node) -> bool:
+        """One that has been trained was computed, by way of a backward pass."""
+        lesson = self.replay.lesson
+        is_trained = node in self.names and any(node.upstream & loop.bit for loop in lesson.loops)
+        return node in lesson.drawn or is_trained
 
     def _given(self, each: Element) -> Sum:
         """An element of a matrix is an entry of a table. What is scaled during the loop comes from the input too."""
@@ -241,7 +247,7 @@ class _Reader:
         def likeness_to_data(side: int) -> tuple[int, ...]:
             """The matrix is the operand that is used again and again."""
             nodes, operand = {one.node for one in rows[side]}, node.operands[side]
-            is_computed = any(one.is_computed for one in nodes - lesson.drawn)
+            is_computed = any(one.is_computed and not self._is_a_weight(one) for one in nodes)
             return not nodes.isdisjoint(self.loop.own), is_computed, operand not in lesson.active, -lesson.uses[operand]
 
         rows = each.factors(lesson.tape)

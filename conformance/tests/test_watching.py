@@ -39,6 +39,18 @@ class Reader(nn.Module):
             h = torch.tanh({})
         return h
 """
+STEP_CLASS = """import numpy as np
+class Unit:
+    def __init__(self, inputs, width, squash=np.tanh):
+        self.A, self.B, self.squash = np.random.randn(inputs, width), np.random.randn(width, width), squash
+    def forward(self, x, h):
+        self.x, self.h, total = x, h, x @ self.A + h @ self.B
+        self.new = {}
+        return self.new
+    def backward(self, from_above, from_next):
+        d = {}
+        return self.x.T @ d, self.h.T @ d, d @ self.B.T
+"""
 OTHERS = {
     "notebook.ipynb": notebook("%matplotlib inline\n!rm -r data", *TRAIN.split("\n\n\n")),
     "leaky.py": RIGHT.replace(STEP, f"0.5 * states[-1] + 0.5 * {STEP}")
@@ -47,6 +59,11 @@ OTHERS = {
     .replace("W_rec.T @ delta", "W_rec.T @ delta + 0.5 * total"),
     "normed.py": MODULE.format("self.norm(self.table(ids[:, t]) + self.loop(h))"),
     "detached.py": MODULE.format("self.table(ids[:, t]) + self.loop(h.detach())"),
+    "shared.py": MODULE.replace("nn.Linear(width, width)", "nn.Linear(width, 1)").format(
+        "self.table(ids[:, t]) + self.loop(h)"
+    ),
+    "two-upstreams.py": STEP_CLASS.format("np.tanh(total)", "(1 - self.new**2) * (from_above + from_next)"),
+    "activation-object.py": STEP_CLASS.format("self.squash(total)", "from_above + from_next"),
     "lost.py": RIGHT.replace("weights -= 0.02", "weights = weights - 0.02"),
     "twice.py": RIGHT.replace("        db += delta\n", "        db += delta\n" * 2),
     "pickled.py": "import pickle\n"
@@ -116,6 +133,18 @@ def test_a_layer_norm_is_a_departure(results):
 
 def test_a_state_that_is_detached_at_every_step_fails(results):
     assert "detached" in failure(results["detached.py"])["diagnosis"]
+
+
+def test_one_recurrent_term_for_all_units_fails(results):
+    assert "which all units share" in failure(results["shared.py"])["diagnosis"]
+
+
+def test_an_output_may_be_given_two_gradients(results):
+    assert [each["verdict"] for each in results["two-upstreams.py"]] == ["pass", "pass"]
+
+
+def test_a_backward_method_is_judged_beside_a_forward_one_that_was_only_guessed_at(results):
+    assert failure(results["activation-object.py"])["symbol"] == "Unit.backward"
 
 
 def test_an_update_that_is_never_stored_fails(results):

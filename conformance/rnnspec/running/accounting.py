@@ -71,6 +71,8 @@ class Account:
             if suspects and self.program and self.examination.may_watch:
                 self._watcher().program(*self.program)
             self._watch_on_a_hunch([Examined(each) for each in suspects])
+        else:
+            self._watch_for_gradients()
         return self._settled()
 
     def _examine(self, symbol: Symbol, named: bool, method: str | None = None) -> None:
@@ -114,6 +116,7 @@ class Account:
                 self._watcher().program(*self.program)
             self._watcher().rehearse_the_rest()
             self._guess_at_the_rest()
+        self._watch_for_gradients()
         for examined in reach.examined:
             if examined.obstacle and examined.obstacle.hurried and (reach.missed(examined) or not examined.owed):
                 raise NeedsPatience(examined.obstacle.hurried)
@@ -130,6 +133,13 @@ class Account:
             if is_unseen and not examined.results and examined.symbol.is_watchable:
                 symbol = self.symbols[examined.symbol.name]
                 reach.examined[at] = last_resort.examine(symbol, examined.is_named, examined.method)
+
+    def _watch_for_gradients(self) -> None:
+        """Where reading has missed a cell that passes, it has missed that cell's backward pass too."""
+        unread = [each for each in self.reach.examined if each.passes and not each.symbol.recurrent]
+        ran = {place for each in self.reach.examined for place in each.ran}
+        if unread and any(hunches.backward_passes(symbol) - ran for symbol in self.symbols.values()):
+            self._watch_on_a_hunch(unread)
 
     def _watch_on_a_hunch(self, suspects: Iterable[Examined]) -> None:
         """Reading the source can miss a cell, as when its activations are objects."""

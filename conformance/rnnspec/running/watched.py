@@ -45,7 +45,8 @@ class Watcher:
         self.wanted = {function.place for each in watchable for function in self.reach.missed(each)}
         self.doubted = {function.place for each in watchable if each.is_doubted for function in each.owed}
         owed = {function.place for symbol in self.symbols.values() for function in symbol.recurrent}
-        self.unwanted = owed - self.wanted
+        judged = {place for each in self.reach.examined if each.passes for place in each.own}
+        self.unwanted = (owed | judged) - self.wanted
 
     @contextmanager
     def _watching(self, name: str | None) -> Iterator[None]:

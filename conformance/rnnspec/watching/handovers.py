@@ -10,7 +10,7 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import Node, ancestors
-from rnnspec.recording.holders import Path, name_of, names_in
+from rnnspec.recording.holders import Attribute, Path, Scope, name_of, names_in
 from rnnspec.recording.tape import Tape
 from rnnspec.watching.elements import Element, curve_of
 from rnnspec.watching.lessons import Claim
@@ -18,7 +18,7 @@ from rnnspec.watching.losses import Loss, Origin
 from rnnspec.watching.naming import plain_variable_of
 from rnnspec.watching.replay import Replay
 
-MOST_PAIRINGS = 24
+MOST_UPSTREAMS, MOST_CHOICES, MOST_PAIRINGS = 4, 8, 32
 GRADIENT_S_WORDS = re.compile(
     r"^(dL_?d?|d_?|g_|grads?_?|gradients?_?|delta_?|nabla_?)|_?(grads?|gradients?|diff|delta)$"
 )
@@ -92,17 +92,20 @@ def _pairings(upstream: list[Node], used: Collection[Node], outputs: list[list[N
             yield list(zip(output, row))
 
 
+def _unlikelihood(chosen: Sequence[tuple[int, Pairs]]) -> tuple[int, int]:
+    """The first outputs are the likeliest. One may have two gradients: from above, and from the next step."""
+    return max((rank for rank, _ in chosen), default=0), -len({pairs[0][0] for _, pairs in chosen})
+
+
 def given_losses(
     upstreams: Sequence[Mapping[Path, Node]], used: Collection[Node], outputs: Mapping[Path, Node], tape: Tape
 ) -> Iterator[Loss]:
     """Each way to take a backward call's invented arguments for the gradients of the forward call's outputs."""
     rows = [row for held in upstreams for row in ([list(held.values())] if len(held) > 2 else _series(held))]
     rows = [row for row in rows if any(source in used for node in row for source in node.sources)]
-    choices = filter(None, (list(_pairings(row, used, _series(outputs), tape)) for row in rows))
-    distinct = (
-        chosen for chosen in product(*choices) if chosen and len({each[0][0] for each in chosen}) == len(chosen)
-    )
-    for chosen in islice(distinct, MOST_PAIRINGS):
+    choices = [list(islice(_pairings(row, used, _series(outputs), tape), MOST_CHOICES)) for row in rows]
+    ranked = product(*(list(enumerate(each)) for each in choices[:MOST_UPSTREAMS] if each))
+    for chosen in [[pairs for _, pairs in each] for each in sorted(ranked, key=_unlikelihood) if each][:MOST_PAIRINGS]:
         pairs = [pair for each in chosen for pair in each]
         given = tuple(upstream for _, upstream in pairs)
         yield Loss(Origin.GIVEN, partial(_seeds, pairs, False), upstreams=given)
@@ -124,8 +127,9 @@ def _called(gradient: Node, path: Path) -> tuple[str | None, str]:
     if not _last_word(path) or (isinstance(path[-1], int) and len(path) < 3):
         variable = plain_variable_of(max(gradient.sources, key=lambda each: each.index))
         return variable, variable or ""
-    is_only_a_key = len(path) == 1
-    return _last_word(path) if is_only_a_key else name_of(path), _last_word(path)
+    if isinstance(path[0], Attribute | Scope):
+        return name_of(path), _last_word(path)
+    return _last_word(path) if len(path) == 1 else None, _last_word(path)
 
 
 def given_claims(arrays: Mapping[Path, Node], results: Mapping[Path, Node], stored: Mapping[Path, Node]) -> list[Claim]:

@@ -82,6 +82,8 @@ def computed(lesson: Lesson) -> Iterator[Loss]:
         earlier = ancestors([operand for node in group for operand in node.operands], scalars.__contains__)
         totals = [node for node in group if node not in earlier]
         own = ancestors(totals, lambda node: node in related and node not in lesson.in_cell)
+        if any(node.function is np.absolute for node in own - lesson.claimed):
+            own -= lesson.claimed  # Such as a logarithm inside the readout's sigmoid.
         is_loss = any(node.function in OF_A_LOSS or _is_square(node) for node in own)
         origin = Origin.COMPUTED if is_loss else Origin.MEASURE
         yield Loss(origin, partial(_towards_zero, totals), start=totals[-1], within=is_of_this_pass)

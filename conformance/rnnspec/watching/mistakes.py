@@ -13,6 +13,7 @@ from rnnspec.watching.terms import Atom, Drive, Function, Offset, Recall, States
 from rnnspec.watching.units import Unit
 
 MIXED = "A unit is given the old state of another unit, row or step."
+BROADCAST = "The recurrent product is one number, which all units share; each should have its own row of weights."
 LOST = "The cell state is not carried from step to step: every step starts from zeros."
 EXCHANGED = "The two states change places between one step and the next."
 
@@ -72,7 +73,7 @@ class Matcher:
     @property
     def _has_spare_gate(self) -> bool:
         """The step computes more from the state than goes into the new one."""
-        return self.unit.blocks > len({atom.label for atom in atoms_in(self.unit.states) if isinstance(atom, Recall)})
+        return self.unit.blocks > len(self.unit.rows)
 
     def _unused_like(self, weight: Atom) -> str | None:
         assert weight.node
@@ -99,6 +100,8 @@ class Matcher:
     def _of_standard(self, standard: Standard, roles: matching.Roles) -> Match:
         if self.unit.is_mixed:
             return Match(Fit.WRONG, standard, MIXED)
+        if self.unit.shares_its_rows:
+            return Match(Fit.WRONG, standard, BROADCAST, self.unit.product)
         if shared := self._of_shared_weights(standard):
             return shared
         if len(set(roles.values())) < len(roles):

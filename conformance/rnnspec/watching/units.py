@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,6 +63,12 @@ class Unit:
     """An activation that is written out, and is upside down or scaled."""
     repeated: Node | None
     """An activation that gives what an earlier one gave."""
+    shares_its_rows: bool = False
+    """The other units multiply the state by the very same weights."""
+
+    @property
+    def rows(self) -> set[Hashable]:
+        return {atom.label for atom in atoms_in(self.states) if isinstance(atom, Recall)}
 
 
 @dataclass
@@ -262,6 +268,9 @@ class _Reader:
             name = self._name(row[0].node)
             if site and len(places) == len(self.vector):
                 total += alone(Recall(row[places[0]], name, node, arguments=(self.sum(vector[places[self.unit]]),)))
+            elif site and vector[places[0]].node.index > self.product.index:
+                # A layer of another width, inside the step.
+                total += alone(Recall(row[places[0]], name, node, arguments=(self.sum(vector[places[0]]),)))
             else:
                 total += alone(Drive(frozenset([row[places[0]], vector[places[0]]]), name, node))
         return total
@@ -274,16 +283,15 @@ def units_of(loop: Loop, series: Series, replay: Replay, names: Mapping[Node, st
     for product in dict.fromkeys([*recurrent[:2], *recurrent[-2:-1]]):
         row = Element(product, 0).factors(tape)[1 - series.side]
         sites = [one.node.site for one in row if one.node in loop.own]
-        vector = [
-            one
-            for one in row
-            if sites and one.node.site is max(set(sites), key=lambda site: (sites.count(site), sites.index(site)))
-        ]
+        commonest = max(reversed(sites), key=sites.count, default=None)
+        vector = [one for one in row if one.node.site is commonest]
         first = _first_of_step(product, vector, loop)
-        for unit in dict.fromkeys([0, len(vector) // 2, len(vector) - 1]) if vector else ():
-            if found := _Reader(loop, replay, names, first, vector, unit).whole():
-                # A padded step only keeps its state.
-                yield from [found] if any(isinstance(atom, Recall) for atom in atoms_in(found.states)) else []
+        chosen = dict.fromkeys([0, len(vector) // 2, len(vector) - 1]) if vector else {}
+        units = filter(None, (_Reader(loop, replay, names, first, vector, unit).whole() for unit in chosen))
+        # A padded step only keeps its state.
+        recalling = [unit for unit in units if unit.rows]
+        is_shared = len(recalling) > 1 and recalling[0].rows == recalling[-1].rows
+        yield from (replace(unit, shares_its_rows=is_shared) for unit in recalling)
 
 
 def _first_of_step(product: Node, vector: list[Element], loop: Loop) -> Node:

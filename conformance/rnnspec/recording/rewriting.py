@@ -6,12 +6,14 @@ import ast
 import builtins
 import gc
 import linecache
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from types import CodeType, FunctionType
+from itertools import islice
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from rnnspec.loading.definitions import function_in
 from rnnspec.recording.hooks import Hooks
 from rnnspec.recording.sites import is_users
 
@@ -155,10 +157,33 @@ def _rewritten_code(code: CodeType) -> CodeType:
     return min(alike, key=lambda each: abs(_first_column(each) - _first_column(code))) if alike[1:] else alike[0]
 
 
+def _namespaces_of(value: Any) -> Iterator[dict[str, Any]]:
+    """The user's modules that a value comes from."""
+    if isinstance(value, ModuleType):
+        yield from [vars(value)] if is_users(str(vars(value).get("__file__") or "<string>")) else []
+    elif function := function_in(value):
+        yield from [function.__globals__] if is_users(function.__code__.co_filename) else []
+    else:
+        for kind in (value if isinstance(value, type) else type(value)).__mro__:
+            methods = (each for each in vars(kind).values() if type(each) is FunctionType)
+            yield from (each.__globals__ for each in islice(methods, 1) if is_users(each.__code__.co_filename))
+
+
+def functions_around(*values: Any) -> list[FunctionType]:
+    """All the user's functions in these values' modules, and in the modules that those use."""
+    reached: dict[int, dict[str, Any]] = {}
+    waiting = list(values)
+    while waiting:
+        for namespace in _namespaces_of(waiting.pop()):
+            if id(namespace) not in reached:
+                reached[id(namespace)] = namespace
+                waiting += namespace.values()
+    return [each for each in gc.get_objects() if type(each) is FunctionType and id(each.__globals__) in reached]
+
+
 @contextmanager
-def rewritten_functions() -> Iterator[None]:
-    """For a while, each function of the user's that exists already runs its rewritten code."""
-    functions = [each for each in gc.get_objects() if type(each) is FunctionType]
+def rewritten_functions(functions: Iterable[FunctionType]) -> Iterator[None]:
+    """For a while, each runs its rewritten code."""
     originals = {each: each.__code__ for each in functions if is_users(each.__code__.co_filename)}
     vars(builtins).setdefault(HOOKS, Hooks())
     try:

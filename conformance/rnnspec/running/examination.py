@@ -105,9 +105,10 @@ class Examined:
 
     @property
     def has_a_line_to_find(self) -> bool:
-        """It gives wrong values on ordinary input, in source that can be watched."""
+        """It gives wrong values on ordinary input, in source that can be watched. A rounded cell cannot be."""
         fails = [result.verdict for result in self.results] == ["fail"]
-        return fails and self.is_plainly_wrong and bool(self.own) and self.symbol.is_watchable
+        is_rounded = self.subject is not None and "four-decimals" in self.subject.variant.rules
+        return fails and not is_rounded and self.is_plainly_wrong and bool(self.own) and self.symbol.is_watchable
 
     @property
     def passes(self) -> bool:

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -79,15 +79,17 @@ class Watcher:
             self.in_program = {each.result.symbol for each in watch.findings}
             self.troubles |= {None: watch.trouble} if watch.trouble else {}
 
-    def _in_calls(self, examined: Examined, method: str | None, homes: set[Place]) -> list[Finding]:
-        """Each finding is named after one of `homes`, where it can be."""
+    def _in_calls(
+        self, examined: Examined, method: str | None, homes: set[Place], most: int | None = None
+    ) -> list[Finding]:
+        """Each finding is named after one of `homes`, where it can be. `most` limits the calls that are tried."""
         examination, heartbeat, symbol = self.examination, self.examination.heartbeat, examined.symbol
         code = symbol.code if examined.instance is None else examined.instance
         heartbeat.begin(f"watching {symbol.name} {method or ''}".strip())
         with self._watching(symbol.name):
             found = rehearsals(code, heartbeat, method, symbol.namespace.get, list(symbol.namespace), self.example)
             findings, problem = calls.judge_calls(
-                code, found, heartbeat, examination.target, homes, examination.settings.seed
+                code, islice(found, most), heartbeat, examination.target, homes, examination.settings.seed
             )
             if problem:
                 raised = errors.exception_text(problem)
@@ -129,7 +131,8 @@ class Watcher:
     def faulty_lines(self, examined: Examined) -> tuple[SourceLine, ...]:
         """Of code that fails under a binding, if watching finds it wrong too."""
         is_backward = examined.subject is not None and examined.subject.variant.is_backward
-        for finding in self._in_calls(self._forward_of(examined), examined.method, examined.own):
+        most = len(examined.subject.variant.cell.states) if examined.subject else 1  # Two states may be fed either way.
+        for finding in self._in_calls(self._forward_of(examined), examined.method, examined.own, most):
             if finding.result.verdict == "fail" and finding.is_of_gradients == is_backward:
                 return _quotable_lines(finding.result) if finding.place in examined.own else ()
         return ()

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any
 
 from rnnspec.loading.definitions import Place, function_in
 from rnnspec.loading.heartbeat import Fatal, Heartbeat
 from rnnspec.recording.graph import Node
 from rnnspec.recording.holders import names_in
-from rnnspec.recording.rewriting import rewritten_functions
+from rnnspec.recording.rewriting import functions_around, rewritten_functions
 from rnnspec.rehearsing.rehearsal import Rehearsal
 from rnnspec.watching import intentions, outputs
 from rnnspec.watching.comparison import Outcome, Unjudgeable, check
@@ -60,6 +61,8 @@ class Take:
 class _Studio:
     heartbeat: Heartbeat
     shared: Mapping[str, Any]
+    functions: list[FunctionType]
+    """Those that a call may reach."""
     seed: int
 
     def _read(self, rehearsal: Rehearsal) -> Take:
@@ -89,7 +92,7 @@ class _Studio:
     def takes(self, rehearsals: Iterable[Rehearsal]) -> Iterator[Take]:
         for rehearsal in rehearsals:
             take = None
-            with rewritten_functions(), suppress(Fatal):
+            with rewritten_functions(self.functions), suppress(Fatal):
                 take = self._read(rehearsal)
                 if take.readings:
                     self._differentiate(take)
@@ -120,7 +123,11 @@ def judge_calls(
     kind = code if isinstance(code, type) else type(code)
     functions = filter(None, map(function_in, [code, *vars(kind).values()]))
     shared: Mapping[str, Any] = next((function.__globals__ for function in functions), {})
-    take = _best(_Studio(heartbeat, shared, seed).takes(rehearsals))
+    take = _best(
+        _Studio(heartbeat, shared, functions_around(code, *getattr(code, "__dict__", {}).values()), seed).takes(
+            rehearsals
+        )
+    )
     if not take:
         return [], None
     reporter, gradients = Reporter(target, owed, f"watched in the call {take.rehearsal.text}"), None

@@ -12,6 +12,7 @@ import rnnspec
 from collection import CORRECT, DOUBLE, FAULTY, gated_backward, modules
 from rnnspec.judging.settings import Settings
 from rnnspec.running.checking import results_of
+from rnnspec.running.examination import Examined
 from rnnspec_impls import numpy as reference
 
 EVERY_CORRECT = [*CORRECT, *gated_backward.CORRECT, *modules.CORRECT]
@@ -30,6 +31,12 @@ def names(specimens):
     marks = {name: pytest.mark.slow for name in slow if name not in slow[::6]}
     chosen = [pytest.param(each, id=each.name, marks=marks.get(each.name, ())) for each in specimens]
     return pytest.mark.parametrize("specimen", chosen)
+
+
+@pytest.fixture(autouse=True)
+def without_lines(monkeypatch):
+    """Finding a fault's line doubles the time, and has tests of its own."""
+    monkeypatch.setattr(Examined, "has_a_line_to_find", False)
 
 
 def first_failure(report):

@@ -290,10 +290,9 @@ def test_such_a_backward_pass_fails_on_a_near_miss(code, cause):
     [
         OWN_STEP.replace("dz.sum(0)", "dz"),
         OWN_LAYER.replace("hs, dhs", "z, dhs").replace("1 - hs[t]", "1 - np.tanh(z[t])"),
-        OWN_STEP.replace("saved, dout)", "saved, dout, dnext)").replace("dout *", "(dout + dnext) *"),
         OWN_LAYER.replace("return hs", "return hs[len(xs) - 1]"),
     ],
-    ids=["another shape", "sums", "two gradients", "last"],
+    ids=["another shape", "sums", "last"],
 )
 def test_a_backward_pass_that_may_mean_something_else_is_an_error(code):
     assert [result.verdict for result in results(code).values()] == ["pass", "error"]
@@ -304,10 +303,11 @@ def test_a_backward_pass_that_may_mean_something_else_is_an_error(code):
     [
         (OWN_STEP.replace("dz.sum(0)", "dz.mean(0)"), "pass"),
         (OWN_STEP.replace("dz.sum(0)", "dz.sum(0).clip(-5, 5)"), "pass"),
+        (OWN_STEP.replace("saved, dout)", "saved, dout, dnext)").replace("dout *", "(dout + dnext) *"), "pass"),
         (OWN_LAYER.replace("U.T @ dz", "U.T @ dz * (t % 25 != 24)"), "pass"),
         (OWN_LAYER.replace("1 - hs[t]", "1 - np.tanh(hs[t])"), "fail"),
     ],
-    ids=["averaged", "clipped", "truncated", "tanh of a state"],
+    ids=["averaged", "clipped", "two gradients", "truncated", "tanh of a state"],
 )
 def test_watching_settles_what_a_binding_leaves_open(code, verdict):
     assert [result.verdict for result in results(code).values()] == ["pass", verdict]

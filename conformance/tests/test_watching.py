@@ -41,13 +41,13 @@ class Reader(nn.Module):
 """
 STEP_CLASS = """import numpy as np
 class Unit:
-    def __init__(self, inputs, width, squash=np.tanh):
-        self.A, self.B, self.squash = np.random.randn(inputs, width), np.random.randn(width, width), squash
+    def __init__(self, input_size, width, squash=np.tanh):
+        self.A, self.B, self.squash = np.random.randn(input_size, width), np.random.randn(width, width), squash
     def forward(self, x, h):
         self.x, self.h, total = x, h, x @ self.A + h @ self.B
         self.new = {}
         return self.new
-    def backward(self, from_above, from_next):
+    def backward(self, d_above, d_next):
         d = {}
         return self.x.T @ d, self.h.T @ d, d @ self.B.T
 """
@@ -62,8 +62,8 @@ OTHERS = {
     "shared.py": MODULE.replace("nn.Linear(width, width)", "nn.Linear(width, 1)").format(
         "self.table(ids[:, t]) + self.loop(h)"
     ),
-    "two-upstreams.py": STEP_CLASS.format("np.tanh(total)", "(1 - self.new**2) * (from_above + from_next)"),
-    "activation-object.py": STEP_CLASS.format("self.squash(total)", "from_above + from_next"),
+    "two-upstreams.py": STEP_CLASS.format("np.tanh(total)", "(1 - self.new**2) * (d_above + d_next)"),
+    "activation-object.py": STEP_CLASS.format("self.squash(total)", "d_above + d_next"),
     "lost.py": RIGHT.replace("weights -= 0.02", "weights = weights - 0.02"),
     "twice.py": RIGHT.replace("        db += delta\n", "        db += delta\n" * 2),
     "pickled.py": "import pickle\n"

@@ -20,7 +20,13 @@ def _comes_from_nowhere(node: Node, first: int) -> bool:
     return node.size > 1 and bool(values) and len(np.unique(np.concatenate([np.ravel(each) for each in values]))) > 3
 
 
-def doubt(lesson: Lesson, wrong: Sequence[Claim], loss: Iterable[Node], upstreams: Iterable[Node]) -> str | None:
+def _adds_to_an_output(total: Node, given: set[Node], forward: set[Node]) -> bool:
+    """An argument that was taken for a gradient meets a value of the forward pass in a sum."""
+    sources = [set(operand.sources) for operand in total.operands]
+    return any(each <= given for each in sources) and any(each <= forward for each in sources)
+
+
+def doubt(lesson: Lesson, wrong: Sequence[Claim], loss: Iterable[Node], upstreams: Sequence[Node]) -> str | None:
     forward = ancestors(loss, lesson.live.__contains__)
     backward = ancestors((lesson.gradient(claim).node for claim in wrong), lesson.live.__contains__)
     for node in in_order(forward | backward):
@@ -30,7 +36,10 @@ def doubt(lesson: Lesson, wrong: Sequence[Claim], loss: Iterable[Node], upstream
     read = [*upstreams, *targets, *(operand for node in forward for operand in node.operands)]
     known = {source for node in read for source in node.sources}
     first = min(node.index for node in lesson.live)
+    given = {source for node in upstreams for source in node.sources}
     for node in in_order(backward - forward):
+        if node.function in (np.add, np.subtract) and _adds_to_an_output(node, given, forward):
+            return f"One of its arguments{_where(node)} may be meant as a gradient, or as a target."
         for operand in node.operands:
             if (
                 operand not in lesson.active

@@ -23,7 +23,7 @@ FAULTS = {
     "sine-wave-outer-index": "from the wrong step",
     "class-only-carry-by-input-gate": "later_c is the gradient of a later step",
 }
-REWRITES = ["char-rnn-carry-norm", "char-rnn-chunks-in-a-loop", "char-rnn-one-flat-vector", "sine-wave-negative-error"]
+REWRITES = ["char-rnn-carry-norm", "char-rnn-chunks-in-a-loop", "char-rnn-first-step-apart", "sine-wave-negative-error"]
 TRAIN = (ROOT / "examples" / "train.py").read_text()
 RIGHT = TRAIN.replace("W_rec @ delta", "W_rec.T @ delta")
 STEP = "np.tanh(W_in[:, letter] + W_rec @ states[-1] + b)"
@@ -64,6 +64,14 @@ OTHERS = {
     ),
     "two-upstreams.py": STEP_CLASS.format("np.tanh(total)", "(1 - self.new**2) * (d_above + d_next)"),
     "activation-object.py": STEP_CLASS.format("self.squash(total)", "d_above + d_next"),
+    "errors-at-once.py": RIGHT.replace(
+        "    for t in rev", "    errors = np.array(probabilities) - np.eye(V)[targets]\n    for t in rev"
+    )
+    .replace("probabilities[t] - np.eye(V)[targets[t]]", "errors[t]")
+    .replace("W_out @ states[-1])", "W_out @ states[-1] + c)")
+    .replace("b = np.zeros(H)", "b, c = np.zeros(H), np.zeros(V)")
+    .replace("dW_out, db)", "dW_out, db, sum(errors))")
+    .replace("W_out, b), gradients", "W_out, b, c), gradients"),
     "lost.py": RIGHT.replace("weights -= 0.02", "weights = weights - 0.02"),
     "twice.py": RIGHT.replace("        db += delta\n", "        db += delta\n" * 2),
     "pickled.py": "import pickle\n"
@@ -145,6 +153,11 @@ def test_an_output_may_be_given_two_gradients(results):
 
 def test_a_backward_method_is_judged_beside_a_forward_one_that_was_only_guessed_at(results):
     assert failure(results["activation-object.py"])["symbol"] == "Unit.backward"
+
+
+def test_a_sum_of_an_array_s_rows_is_not_taken_for_one_of_them(results):
+    (result,) = results["errors-at-once.py"]
+    assert (result["verdict"], len(result["right"])) == ("pass", 5)
 
 
 def test_an_update_that_is_never_stored_fails(results):

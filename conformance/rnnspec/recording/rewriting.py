@@ -164,8 +164,8 @@ def _namespaces_of(value: Any) -> Iterator[dict[str, Any]]:
     elif function := function_in(value):
         yield from [function.__globals__] if is_users(function.__code__.co_filename) else []
     else:
-        for kind in (value if isinstance(value, type) else type(value)).__mro__:
-            methods = (each for each in vars(kind).values() if type(each) is FunctionType)
+        for kind in (value if isinstance(value, type) else type(value)).__mro__[:-1]:
+            methods = filter(None, map(function_in, vars(kind).values()))
             yield from (each.__globals__ for each in islice(methods, 1) if is_users(each.__code__.co_filename))
 
 

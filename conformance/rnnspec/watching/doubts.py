@@ -23,7 +23,8 @@ def _comes_from_nowhere(node: Node, first: int) -> bool:
 def _adds_to_an_output(total: Node, given: set[Node], forward: set[Node]) -> bool:
     """An argument that was taken for a gradient meets a value of the forward pass in a sum."""
     sources = [set(operand.sources) for operand in total.operands]
-    return any(each <= given for each in sources) and any(each <= forward for each in sources)
+    is_an_array = all(operand.shape for operand in total.operands)
+    return is_an_array and any(each <= given for each in sources) and any(each <= forward for each in sources)
 
 
 def doubt(lesson: Lesson, wrong: Sequence[Claim], loss: Iterable[Node], upstreams: Sequence[Node]) -> str | None:
@@ -35,11 +36,14 @@ def doubt(lesson: Lesson, wrong: Sequence[Claim], loss: Iterable[Node], upstream
     targets = [target for _, target in losses.errors_in(lesson).values()]
     read = [*upstreams, *targets, *(operand for node in forward for operand in node.operands)]
     known = {source for node in read for source in node.sources}
+    aimed_at = {source for node in targets for source in node.sources}
     first = min(node.index for node in lesson.live)
     given = {source for node in upstreams for source in node.sources}
-    for node in in_order(backward - forward):
-        if node.function in (np.add, np.subtract) and _adds_to_an_output(node, given, forward):
+    of_forward = forward | (known - given - aimed_at)
+    for node in in_order(ancestors(backward, lambda each: each.index > first) - forward):
+        if node.function in (np.add, np.subtract) and _adds_to_an_output(node, given, of_forward):
             return f"One of its arguments{_where(node)} may be meant as a gradient, or as a target."
+    for node in in_order(backward - forward):
         for operand in node.operands:
             if (
                 operand not in lesson.active

@@ -27,6 +27,11 @@ class Offer:
     part: Array | slice = field(default_factory=lambda: slice(None))
     """The elements of that array that it is for."""
 
+    def is_like(self, other: Offer) -> bool:
+        if self.positions is None or other.positions is None:
+            return self.positions is other.positions
+        return np.array_equal(self.positions, other.positions)
+
     def value(self, values: Mapping[Node, Array]) -> Array:
         return np.ravel(values[self.node] if self.positions is None else np.take(values[self.node], self.positions))
 
@@ -162,6 +167,8 @@ class Lesson:
             found += [] if waiting else [offer]
             if (earlier := self._made_from(offer, claim)) is None:
                 break
+            if any(each.node in waiting and not each.is_like(waiting[each.node]) for each in earlier):
+                break  # Two parts of one array meet, as the steps do in a sum.
             waiting |= {each.node: each for each in earlier}
         return found[claim.is_applied :]
 

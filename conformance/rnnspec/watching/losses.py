@@ -69,7 +69,7 @@ def computed(lesson: Lesson) -> Iterator[Loss]:
     carries = [product for loop in lesson.loops for product in loop.products]
     unfit = [node for node in lesson.live if node.function in FLAT or isinstance(node.operation, Opaque)]
     backward = descendants([*offers, *carries, *(node for node in unfit if node.size == 1)], lesson.nodes)
-    related = descendants(lesson.claimed & (lesson.products.keys() or lesson.live), lesson.nodes)
+    related = descendants(lesson.claimed & lesson.live, lesson.nodes)
     scalars = {node for node in related - backward - lesson.claimed if node.size == 1 and not node.is_gather}
     used = {operand for node in scalars for operand in node.operands}
 

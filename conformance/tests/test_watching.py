@@ -72,6 +72,9 @@ OTHERS = {
     .replace("b = np.zeros(H)", "b, c = np.zeros(H), np.zeros(V)")
     .replace("dW_out, db)", "dW_out, db, sum(errors))")
     .replace("W_out, b), gradients", "W_out, b, c), gradients"),
+    "replaced.py": RIGHT.replace(
+        "weights -= 0.02 * gradient", "weights -= 0.02 * gradient\n        W_rec = -0.02 * gradients[1]"
+    ),
     "lost.py": RIGHT.replace("weights -= 0.02", "weights = weights - 0.02"),
     "twice.py": RIGHT.replace("        db += delta\n", "        db += delta\n" * 2),
     "pickled.py": "import pickle\n"
@@ -158,6 +161,10 @@ def test_a_backward_method_is_judged_beside_a_forward_one_that_was_only_guessed_
 def test_a_sum_of_an_array_s_rows_is_not_taken_for_one_of_them(results):
     (result,) = results["errors-at-once.py"]
     assert (result["verdict"], len(result["right"])) == ("pass", 5)
+
+
+def test_an_update_that_replaces_the_weights_fails(results):
+    assert "replaces W_rec" in failure(results["replaced.py"])["diagnosis"]
 
 
 def test_an_update_that_is_never_stored_fails(results):

@@ -42,6 +42,8 @@ class Episode:
     by_autograd: bool = False
     update: Node | None = None
     """The latest sum of a cell's matrix and something that the cell led to."""
+    next_matrix: Node | None = None
+    """The updated one with which the cell ran again."""
     is_update_lost: bool = False
     """The cell ran again with its old matrix, and nothing holds the new one."""
 
@@ -73,6 +75,7 @@ class Recorder(Recording):
         for series in (each for each in episode.cells if each.site is node.site):
             matrix = node.operands[series.side]
             if episode.depends(matrix):
+                episode.next_matrix = matrix.original
                 return self._end_training_step(matrix.original.site)
             if episode.update and matrix.original is episode.update.operands[0] and self._is_gone(episode.update):
                 episode.is_update_lost = True

@@ -130,9 +130,8 @@ class Reporter:
             result = self._compared(result, outcome, lesson, names)
         return Finding(result, place_of(home.code), _places(lesson.claimed), is_of_gradients=True)
 
-    def lost_update(self, update: Node, names: Mapping[Node, str]) -> Finding:
-        home, name = self._home(update.site), names.get(update.operands[0], "a matrix")
-        cause = f"The weights never change: this line makes a new array, and {name} keeps the old one."
+    def wrong_update(self, update: Node, cause: str) -> Finding:
+        home = self._home(update.site)
         result = replace(_failed(self._blank(home), cause), variant=BACKWARD, title="the update of the weights")
         covers = _places(ancestors([update]))
         return Finding(

@@ -23,7 +23,7 @@ from rnnspec.watching.handovers import given_claims, given_losses
 from rnnspec.watching.lessons import Lesson
 from rnnspec.watching.losses import Loss
 from rnnspec.watching.scenes import is_of_zeros_and_ones
-from rnnspec.watching.updates import applied_claims
+from rnnspec.watching.updates import applied_claims, wrong_update
 
 WATCHED = "its first training step was watched"
 SHARE_OF_TIMEOUT = 0.8
@@ -131,8 +131,8 @@ def _judge(episode: Episode, recorder: Recorder, reporter: Reporter, seed: int) 
     # A call that is found for the backward pass may show more than a demo's own does.
     is_judged = outcome and (applied or (isinstance(outcome, Outcome) and outcome.right))
     gradients = reporter.gradients(outcome, lesson, readings, names) if outcome and is_judged else None
-    if episode.update and episode.is_update_lost and not (gradients and gradients.result.verdict == "fail"):
-        gradients = reporter.lost_update(episode.update, names)
+    if (mistake := wrong_update(lesson, episode, names)) and not (gradients and gradients.result.verdict == "fail"):
+        gradients = reporter.wrong_update(*mistake)
     return reporter.findings(readings, lesson, gradients)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from rnnspec.recording.graph import Node, ancestors, descendants, in_order
 from rnnspec.recording.holders import Path, names_in
 from rnnspec.recording.loops import clipped_by
+from rnnspec.recording.recorder import Episode
 from rnnspec.watching.lessons import Claim, Lesson
 
 SUMS = (np.add, np.subtract)
@@ -94,3 +95,18 @@ def applied_claims(
     names = names_in(before)
     latest = {each.old: each.new for each in sorted([*weights, *alike], key=lambda each: each.new.index)}
     return [Claim(names[old], old, latest[old], is_applied=True) for old in in_order(latest)]
+
+
+def wrong_update(lesson: Lesson, episode: Episode, names: Mapping[Node, str]) -> tuple[Node, str] | None:
+    """An update of a cell's matrix that is not stored, or that is stored in the matrix's place. With the cause."""
+    if episode.update and episode.is_update_lost:
+        name = names.get(episode.update.operands[0], "a matrix")
+        return episode.update, f"The weights never change: this line makes a new array, and {name} keeps the old one."
+    matrices = {cell.matrix.original for cell in lesson.cells}
+    for path, old in episode.before.items() if any(claim.is_applied for claim in lesson.claims) else ():
+        new = episode.after.get(path, old)
+        # A loop's variable may come to hold a gradient, so the new array must be the one that the cell then used.
+        is_in_its_place = old in matrices and new.original is episode.next_matrix and new.site.spots
+        if is_in_its_place and old not in ancestors([new], lambda node: not node.is_product):
+            return new, f"The update replaces {names[old]} by its step; it should add the step to it."
+    return None

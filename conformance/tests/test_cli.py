@@ -73,6 +73,7 @@ def test_colour_on_a_terminal(workspace, env, coloured):
     assert ("\x1b" in shown) == coloured
 
 
+@pytest.mark.slow
 def test_progress_shows_on_a_terminal_only_and_is_wiped(workspace):
     workspace.write({"slow.py": cell("return pause", "import time\npause = time.sleep(1.5)")})
     progress, _, _ = on_terminal(workspace, "slow.py").partition("UNFINISHED")

@@ -215,6 +215,7 @@ def test_a_state_shaped_as_torch_s_is_given_a_batch():
 
 
 @pytest.mark.parametrize(("cap", "broken"), [("np.inf", []), ("100", ["long-sequence"])])
+@pytest.mark.slow
 def test_a_cap_on_a_hidden_cell_state_shows_in_h(cap, broken):
     (result,) = results(f"""
 def lstm(xs, W, U, b):
@@ -325,6 +326,7 @@ def test_unknown_code_that_takes_a_batch_is_held_to_it():
         ("np.split(x @ W + h @ U, parts=2)", "unexpected keyword"),
     ],
 )
+@pytest.mark.slow
 def test_code_that_no_call_gets_through_is_an_error_with_an_adapter(body, seen):
     (result,) = results(f"def step(x, h, W, U, b): return {body}").values()
     assert result.verdict == "error"

@@ -333,3 +333,46 @@ def test_a_training_loop_gets_one_example_and_one_epoch():
     owner = rehearsal.owner()
     rehearsal.forward(owner)
     assert owner.updates == 1
+
+
+def test_a_sequence_may_have_a_column_for_each_step():
+    source = """
+def forward(h, net, X, Y):
+    m, loss = net.b.shape[0], 0
+    for t in range(X.shape[1]):
+        h = np.tanh(net.W @ h + net.U @ X[:, t].reshape(-1, 1) + net.b)
+        loss += Y[:, t] @ (net.V @ h)
+    return loss, h.reshape(m, 1)
+"""
+    assert (
+        found(source, "forward")[0].text == "forward(h[5, 1], {b[5, 1], W[5, 5], U[5, 3], V[4, 5]}, X[3, 6], Y[4, 6])"
+    )
+
+
+def test_a_list_of_widths_and_lists_of_numbers_are_given_to_code_that_needs_them():
+    source = """
+class Net:
+    def __init__(self, layers=None, path=None):
+        inputs, hidden = layers
+        self.U, self.W, self.h = np.ones((hidden, inputs)), np.ones((hidden, hidden)), np.zeros(hidden)
+    def forward(self, x):
+        assert type(x) is list, "x must be a list"
+        self.h = np.tanh(self.U @ np.array(x) + self.W @ self.h)
+    def backward(self, target=None):
+        if target == None or len(target) != len(self.h):
+            raise ValueError("no target")
+        return self.h - np.array(target)
+"""
+    [rehearsal] = found(source, "Net")
+    assert rehearsal.text == "Net((3, 5)).forward(x[3])"
+    assert backward_calls(rehearsal)[1][0].result.shape == (5,)
+
+
+def test_a_helpers_default_may_fix_a_size():
+    source = f"""{READOUT}
+    def error(self, xs):
+        return self.V.T @ (self.forward(xs) - one_hot(2))
+def one_hot(label, classes=10):
+    return np.eye(classes)[:, [label]]
+"""
+    assert found(source, "Net", method="error")[0].owner().V.shape[0] == 10

@@ -6,7 +6,7 @@ from typing import Any
 
 from rnnspec.rehearsing import shapes
 from rnnspec.rehearsing.names import likeness, role_of, says
-from rnnspec.rehearsing.recipes import WEIGHTS, Path, Plan, Recipe, Slot, Taken, is_array, members
+from rnnspec.rehearsing.recipes import WEIGHTS, Array, Path, Plan, Recipe, Slot, Taken, is_array, members
 
 EARLIER = "prev|old|0|init|tm1"
 
@@ -64,7 +64,9 @@ class Aftermath:
         paths = [each.path for each in models] + [(*each.path, -1) for each in results if isinstance(each.value, list)]
         found: list[Recipe] = [Taken(role, path, "dense") for path in paths]
         if role == "target":
-            return [*found[:3], *shapes.targets(plan), *found[3:]]
+            # With no readout, the state itself is set against the target.
+            of_a_state = [*shapes.dense(role, "H", plan, plan.is_sequence)[:1], Array(role, ("H",), listed=True)]
+            return [*found[:3], *shapes.targets(plan), *found[3:], *of_a_state]
         for is_sequence in (plan.is_sequence, not plan.is_sequence):
             found += shapes.dense(role, "H", plan, is_sequence)[:3] + shapes.dense(role, "O", plan, is_sequence)
         return found

@@ -121,9 +121,15 @@ class Finder:
         takes_batch = any(naming.mentions(each, r"(?i:batch)|^[NBm]$|keepdims") for each in functions)
         layouts = [*BATCHES, *SINGLES] if takes_batch or libraries[0] != "numpy" else [*SINGLES, *BATCHES]
         loops = naming.has_loop(functions[0])
-        for library, is_sequence, (vector, batch) in product(libraries, (loops, not loops), layouts):
-            if library != "lists" or vector == "n":
-                yield Plan(vector, is_sequence, library, {**SIZES, **self.survey.sizes(), "B": batch})
+        sizes = {**SIZES, **self.survey.sizes()}
+        for library, is_sequence in product(libraries, (loops, not loops)):
+            for vector, batch in layouts:
+                if library != "lists" or vector == "n":
+                    yield Plan(vector, is_sequence, library, {**sizes, "B": batch})
+            if library == "numpy" and loops and is_sequence and naming.mentions(functions[0], "^shape$"):
+                # The number of columns can only be read from the shape.
+                for vector in ("nB", "n"):
+                    yield Plan(vector, True, library, {**sizes, "B": 1}, steps_are_columns=True)
 
     def _attempt(self, plan: Plan, calls: Mapping[Slot, Callee], is_strict: bool = True) -> Trial:
         def script(trial: Trial) -> None:

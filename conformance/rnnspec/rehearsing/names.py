@@ -21,6 +21,7 @@ ROLES = {
     "criterion": r"criterion|(loss|cost)_?(f|fn|func|function|layer)",
     "epochs": r".*(epoch|iter(?!ion)).*",
     "layers": r"(n|num|number_of)_?layers?|layers?_(num|count|dim|size)|depth",
+    "widths": r"layers|(layers?_)?sizes|layers?_dims|architecture|topology|structure",
     "batch": r"(n|num)?_?batch_?(size|sz|dim)|bs|bsz|n_batch",
     "length": r".*(seq|sequence|sentence|time|max)_?(len|size|step).*|(input_)?length"
     r"|(n|num)_(steps|unroll.*)|.*trunc.*|.*look_?back|horizon",

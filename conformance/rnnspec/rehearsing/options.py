@@ -59,6 +59,14 @@ SETTINGS: dict[str, list[Recipe]] = {
     "count": [Size("T"), Size(len(LETTERS)), Size("H")],
     "epochs": [Size(1)],
     "layers": [Size("L"), Size(1)],
+    "widths": [
+        Container("setting", list, ("input_size", "hidden_size", "output_size")),
+        Container("setting", list, ("input_size", "hidden_size")),
+        Container("setting", list, ("hidden", "hidden2")),
+        Size("L"),
+        Size("H"),
+        Size(1),
+    ],
     "batch": [Size("B")],
     "length": [Size("T")],
     "config": [Container("setting")],
@@ -264,7 +272,8 @@ def _role(slot: Slot, plan: Plan) -> str:
     if slot.parent in (LOSS, BACKWARD):
         return role or "unknown"
     siblings = [recipe.role for each, recipe in plan.recipes.items() if each.parent == slot.parent]
-    if slot.name == "b" and "matrix" in siblings[: slot.position]:
+    is_a_member = slot.parent is not None and isinstance(plan.recipes.get(slot.parent), Container)
+    if slot.name == "b" and (is_a_member or "matrix" in siblings[: slot.position]):
         return "bias"
     if slot.parent == FORWARD:
         follows_a_model = siblings[: slot.position] == ["container"] and "input" not in map(role_of, slot.siblings)

@@ -108,6 +108,8 @@ class Plan:
     sizes: Mapping[str, int]
     """D for inputs, H for states, O for outputs, B for the batch, T for time, L for layers, and the number of gates."""
     recipes: Mapping[Slot, Recipe] = field(default_factory=dict)
+    steps_are_columns: bool = False
+    """A sequence is first tried as one matrix, with a column for each step."""
 
     def length(self, axis: str | int) -> int:
         derived = {"G": self.sizes["gates"] * self.sizes["H"], "J": self.sizes["H"] + self.sizes["D"], "1": 1}

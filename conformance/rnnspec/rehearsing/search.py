@@ -34,6 +34,7 @@ PATIENCE = 50
 HINTS = {
     "ids": r"KeyError \d|indices|scalar index|as an integer",
     "one-hot": r"is not in list|truth value",
+    "list": r"truth value|be (a )?list",
     "text": r"KeyError '|unhashable|no attribute .+(split|lower|strip)|not in list|substring|'(in <string>|str)'",
 }
 """The errors that call for each kind of data."""
@@ -101,7 +102,8 @@ def _levellings(trial: Trial) -> Iterator[Move]:
 
 def _is_called_for(recipe: Recipe, error: Exception | None) -> bool:
     is_text = isinstance(recipe, Given) and isinstance(recipe.value, str | list) and recipe.role != "setting"
-    kind = "text" if is_text else getattr(recipe, "fill", None)
+    is_list = isinstance(recipe, Array) and recipe.listed and "T" not in recipe.axes
+    kind = "text" if is_text else "list" if is_list else getattr(recipe, "fill", None)
     return kind in HINTS and says(HINTS[kind], f"{type(error).__name__} {error}")
 
 

@@ -17,18 +17,20 @@ def dense(role: str, width: str, plan: Plan, is_sequence: bool) -> list[Array]:
         return _arrays(role, [plan.vector, "n"] if is_single else [plan.vector], width)
     whole = _arrays(role, SEQUENCES[plan.vector] + (["Tn", "nT"] if is_single else []), width)
     listed = Array(role, ("T", *plan.vector.replace("n", width)), listed=True)
-    return [*whole[:2], listed, *whole[2:]]
+    columns = _arrays(role, ["nT"] if plan.steps_are_columns else [], width)
+    return [*columns, *whole[:2], listed, *whole[2:]]
 
 
 def data(role: str, width: str, plan: Plan, is_sequence: bool) -> list[Array]:
-    """Vectors, then ids, then a single number for each step."""
+    """Vectors, then ids, then a single number for each step. One step may also be a plain list of numbers."""
     is_single = plan.sizes["B"] == 1
     if is_sequence:
         ids = _arrays(role, ["T", "BT", "TB"] if is_single else ["BT", "TB"], fill="ids")
         listed = [Array(role, ("T",), "ids", listed=True)] if is_single else []
         return [*dense(role, width, plan, True), *listed, *ids, Array(role, ids[0].axes)]
     ids = _arrays(role, ["", "B", "B1"] if is_single else ["B", "B1"], fill="ids")
-    return [*dense(role, width, plan, False), *ids, Array(role, ids[0].axes)]
+    numbers = [Array(role, (width,), listed=True)] if is_single and plan.library == "numpy" else []
+    return [*dense(role, width, plan, False), *ids, Array(role, ids[0].axes), *numbers]
 
 
 def targets(plan: Plan) -> list[Array]:

@@ -31,10 +31,14 @@ class Survey:
         self.methods = dict(inspect.getmembers(code if isinstance(code, type) else type(code), is_own))
         functions = list(filter(is_own, (code, *self.methods.values())))
         self.scope: dict[str, Any] = inspect.unwrap(functions[0]).__globals__ if functions else {}
-        functions += filter(is_own, self._mentioned_by(functions))
+        helpers = list(filter(is_own, self._mentioned_by(functions)))
+        functions += helpers
         self.mentioned = self._mentioned_by(functions)
         """The values of the global variables that it uses, itself or through a function that it calls."""
-        self.literals = [word for each in functions for word in words_in(each) if type(word) is int and word > 4]
+        written = [word for each in functions for word in words_in(each)]
+        written += [default for each in helpers for default in inspect.unwrap(each).__defaults__ or ()]
+        self.literals = [word for word in written if type(word) is int and word > 4]
+        """Numbers that may be sizes. A helper's default counts, since no call from outside can change it."""
         arrays = [part for _, part in parts(self.mentioned, depth=2) if isinstance(part, np.ndarray)]
         self._originals = [(each, each.copy()) for each in arrays if each.flags.writeable and each.size < MOST_NUMBERS]
 

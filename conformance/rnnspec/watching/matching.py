@@ -40,14 +40,14 @@ def _parts(total: Sum) -> tuple[list[Term], list[Factors]]:
     is_a_sum_of_weights = any(len(factors) == 1 and _is_weighted(factors) for factors in total.terms)
     kept: list[Term] = []
     biased: list[Factors] = []
-    driven: set[frozenset[Atom]] = set()
+    driven: set[tuple[bool, frozenset[Atom]]] = set()
     for factors, coefficient in total.terms.items():
         is_a_peephole = any(isinstance(atom, State) for atom in factors)
         if (any(map(_is_bias, factors)) and not is_a_peephole) or (not factors and is_a_sum_of_weights):
             biased.append(_others(factors, Offset) if factors else ())
             continue
-        if any(map(is_input, factors)):
-            if (rest := frozenset(_others(factors, (Drive, Offset)))) in driven:
+        if any(isinstance(atom, Drive | Offset) for atom in factors):
+            if (rest := (any(map(is_input, factors)), frozenset(_others(factors, (Drive, Offset))))) in driven:
                 continue
             driven.add(rest)
         kept.append((factors, coefficient / abs(coefficient) if _is_weighted(factors) else coefficient))

@@ -290,7 +290,8 @@ def units_of(loop: Loop, series: Series, replay: Replay, names: Mapping[Node, st
         units = filter(None, (_Reader(loop, replay, names, first, vector, unit).whole() for unit in chosen))
         # A padded step only keeps its state.
         recalling = [unit for unit in units if unit.rows]
-        is_shared = len(recalling) > 1 and recalling[0].rows == recalling[-1].rows
+        is_one_array = len({each.node for each in vector}) == 1
+        is_shared = is_one_array and len(recalling) > 1 and recalling[0].rows == recalling[-1].rows
         yield from (replace(unit, shares_its_rows=is_shared) for unit in recalling)
 
 

@@ -107,6 +107,8 @@ def wrong_update(lesson: Lesson, episode: Episode, names: Mapping[Node, str]) ->
         new = episode.after.get(path, old)
         # A loop's variable may come to hold a gradient, so the new array must be the one that the cell then used.
         is_in_its_place = old in matrices and new.original is episode.next_matrix and new.site.spots
-        if is_in_its_place and old not in ancestors([new], lambda node: not node.is_product):
+        if not is_in_its_place or any(claim.result.original is new.original for claim in lesson.claims):
+            continue
+        if not any(old in node.operands for node in ancestors([new], lambda node: not node.is_product)):
             return new, f"The update replaces {names[old]} by its step; it should add the step to it."
     return None

@@ -275,12 +275,12 @@ def _clips_its_error(lesson: Lesson) -> bool:
 
 def _check(lesson: Lesson, seed: int, given: Sequence[Loss]) -> Outcome:
     outcome = Checker(lesson, seed, given).outcome()
+    if outcome.faulty and _clips_its_error(lesson):
+        with suppress(Unjudgeable):
+            clipped = Checker(replace(lesson, keeps_clips=True), seed, given).outcome()
+            outcome = min(outcome, clipped, key=lambda each: (len(each.wrong), len(each.faulty)))
     if not outcome.faulty:
         return outcome
-    if _clips_its_error(lesson):
-        with suppress(Unjudgeable):
-            if not (clipped := Checker(replace(lesson, keeps_clips=True), seed, given).outcome()).faulty:
-                return clipped
     loss = outcome.comparison.loss
     if reason := doubt(lesson, outcome.faulty, loss.seeds(outcome.comparison.replay), loss.upstreams):
         raise Unjudgeable(reason)

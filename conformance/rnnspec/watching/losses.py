@@ -67,6 +67,8 @@ def computed(lesson: Lesson) -> Iterator[Loss]:
     """Each expression that makes a scalar out of the forward pass, summed over its steps. The last comes first."""
     offers = [offer.node for claim in lesson.claims for offer in lesson.offers(claim)]
     carries = [product for loop in lesson.loops for product in loop.products]
+    on_the_way = ancestors(carries, lesson.live.__contains__)
+    offers = [node for node in offers if node not in on_the_way]
     unfit = [node for node in lesson.live if node.function in FLAT or isinstance(node.operation, Opaque)]
     backward = descendants([*offers, *carries, *(node for node in unfit if node.size == 1)], lesson.nodes)
     related = descendants(lesson.claimed & lesson.live, lesson.nodes)

@@ -92,10 +92,14 @@ class _Reader:
     @cached_property
     def _early(self) -> set[Node]:
         """What this step makes of the state before its first product."""
-        state = self.vector[self.unit].node
-        return descendants([state], self.replay.lesson.tape.nodes[state.index : self.product.index]) - {
-            each.node for each in self.vector
-        }
+        states = {each.node for each in self.vector}
+        made = set(states)
+        for node in self.replay.lesson.tape.nodes[self.vector[self.unit].node.index : self.product.index]:
+            own = self.loop.own.intersection(node.operands)
+            # The other state of an LSTM, if the two are exchanged, is made from this one and from old gates.
+            if own and own <= made:
+                made.add(node)
+        return made - states
 
     def _name(self, node: Node) -> str:
         return self.names.get(self._as_held(node)) or plain_variable_of(node) or "w"

@@ -145,7 +145,9 @@ class Reporter:
             found = blame(outcome, names)
             return replace(_failed(result, found.cause), faulty_lines=found.lines, wrong=wrong, right=right)
         cut = outcome.comparison.truncation
-        notes = (f"Truncated: {cut.cut.value.format(cut.steps)}.",) if cut else ()
+        notes: tuple[str, ...] = (f"Truncated: {cut.cut.value.format(cut.steps)}.",) if cut else ()
+        if (loss := outcome.comparison.loss).name:
+            notes += (f"They are the gradients of {loss.name}. No such loss was seen in the code.",)
         return replace(_passed(result), notes=notes, right=right, uncovered=("other sizes and extreme values",))
 
     def findings(self, readings: Sequence[Reading], lesson: Lesson, gradients: Finding | None) -> Iterator[Finding]:

@@ -207,7 +207,9 @@ class _Reader:
         """One that has been trained was computed, by way of a backward pass."""
         lesson = self.replay.lesson
         is_trained = node in self.names and any(node.upstream & loop.bit for loop in lesson.loops)
-        return node in lesson.drawn or is_trained
+        is_updated = node.function in (np.add, np.subtract) and not any(each.is_product for each in node.operands)
+        is_older = node in self.names and node.index < self.loop.series[0].products[0].index
+        return node in lesson.drawn or is_trained or (is_older and is_updated)
 
     def _given(self, each: Element) -> Sum:
         """An element of a matrix is an entry of a table. What is scaled during the loop comes from the input too."""

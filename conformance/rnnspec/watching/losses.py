@@ -127,7 +127,10 @@ def implied(lesson: Lesson, steps: slice = slice(None)) -> Iterator[Loss]:
         _by_site(errors),
         key=lambda group: errors[group[0]][1].number is not None and group[0].operands[0].number is not None,
     )
-    for group in groups[:MOST_ERRORS]:
+    # One step's error may be taken before the loop over the others, and each direction may take them again.
+    by_output = {lesson.tape.labels(errors[node][0]).tobytes(): node for group in groups for node in group}
+    together = [list(by_output.values())] if len(groups) > 1 else []
+    for group in [*groups[:MOST_ERRORS], *together]:
         pairs = sorted(map(errors.__getitem__, group), key=lambda pair: pair[0].sources[-1].index)
         for name in USUAL:
             yield Loss(Origin.IMPLIED, partial(_usual_seeds, pairs[steps], name), name, group[0])

@@ -119,7 +119,7 @@ def _objections(returned: Returned, steps: _Steps) -> Iterator[Objection]:
             yield Objection(f"{output.name} repeats the state of one step, in place of each step's own.")
         if are_states and steps.is_stale(output) and is_one_state:
             yield Objection(f"{output.name} is the state of an earlier step, and not of the last.")
-        if {each.original for each in output.arrays} <= set(returned.initial_states) and not hands_back_arguments:
+        if {each.original for each in output.sources} <= set(returned.initial_states) and not hands_back_arguments:
             yield Objection(f"{output.name} is an initial state, and not a final one.")
 
 

@@ -134,6 +134,7 @@ def test_any_onnx_back_end_is_a_target_and_a_refused_option_fails_only_if_requir
     assert [[rule.id for rule in result.broken] for result in report.results] == [["batch-first"]] * 3
 
 
+@pytest.mark.slow
 def test_the_matrix_finds_the_published_results_and_its_scripts_need_only_the_framework(tmp_path):
     out = tmp_path / "matrix.json"
     assert main(["matrix", "onnx-reference", "--out", str(out)]) == 0

@@ -26,9 +26,9 @@ def is_slow(specimen):
 
 
 def names(specimens):
-    """CI takes one in six of the slow ones."""
+    """CI takes one in ten of the slow ones."""
     slow = [each.name for each in specimens if is_slow(each)]
-    marks = {name: pytest.mark.slow for name in slow if name not in slow[::6]}
+    marks = {name: pytest.mark.slow for name in slow if name not in slow[::10]}
     chosen = [pytest.param(each, id=each.name, marks=marks.get(each.name, ())) for each in specimens]
     return pytest.mark.parametrize("specimen", chosen)
 

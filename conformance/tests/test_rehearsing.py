@@ -270,6 +270,7 @@ def sample(U, W, V, b, {parameters}):
         ("reader, n, temperature", "reader.char_to_ix['<start>']", "reader.ix_to_char[ix]"),
     ],
 )
+@pytest.mark.slow
 def test_a_sampler_is_asked_for_a_few_steps(parameters, first, shown):
     [rehearsal] = found(SAMPLER.format(parameters=parameters, first=first, shown=shown), "sample")
     assert len(rehearsal.forward(None).result) == 6

@@ -63,7 +63,8 @@ def run(tokens, E, W, U):
     h = c = np.zeros(len(U))
     for token in tokens: h, _ = step(E[token], h, c, W, U)
     return h""")
-    assert (found["step"].verdict, found["run"].verdict, found["run"].faulty_lines) == ("pass", "fail", ())
+    assert (found["step"].verdict, found["run"].verdict) == ("pass", "fail")
+    assert ["h, _ = step(" in line.text for line in found["run"].faulty_lines] == [True]
 
 
 def test_a_failure_under_a_binding_gets_its_line():

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from rnnspec.recording.memory import array_of, is_tensor
+from rnnspec.calling.containers import is_tensor
+from rnnspec.recording.memory import array_of
 from rnnspec.recording.recorder import Enough, recording
 from rnnspec.recording.rewriting import rewritten
 from rnnspec.watching.derivatives import Derivation, gradient_of

@@ -18,6 +18,8 @@ from rnnspec.loading.statements import FUNCTIONS, running
 
 Node = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef | ast.Module
 NOWHERE: Mapping[str, Any] = MappingProxyType({})
+TOP_LEVEL = "<top level>"
+"""The name in a report for code outside any function."""
 Place = tuple[str, int]
 """A file, and the first line of a definition in it, or 0 for its top level."""
 

@@ -17,7 +17,7 @@ from rnnspec.calling import backends, conventions
 from rnnspec.calling.layers import FULL_FORM, KEYWORDS
 from rnnspec.calling.signatures import is_keras_cell, is_keras_layer, parameter_names
 from rnnspec.loading import registry, sources
-from rnnspec.loading.definitions import Definition, definition_of, function_in, module_at
+from rnnspec.loading.definitions import TOP_LEVEL, Definition, definition_of, function_in, module_at
 from rnnspec.loading.errors import Unloadable, exception_text, is_library, missing_package
 from rnnspec.loading.heartbeat import IMPORTING, Fatal, Heartbeat
 from rnnspec.loading.loader import Loaded, Loader
@@ -27,7 +27,6 @@ from rnnspec.recognition.findings import Does
 from rnnspec.recognition.reading import method_around
 from rnnspec.recognition.recurrence import Recurrence, is_stub
 
-TOP_LEVEL = "<top level>"
 TORCH_BASE = re.compile(r"(RNN|GRU|LSTM)(Cell)?")
 MENTIONS_A_CELL = re.compile(r"rnn|gru|lstm|recurr|tanh|sigmoid", re.I)
 """For code that cannot be read, or that does nothing yet."""

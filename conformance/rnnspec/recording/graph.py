@@ -34,6 +34,11 @@ class Node:
         return math.prod(self.shape)
 
     @property
+    def is_matrix(self) -> bool:
+        """It has more than one axis that is longer than 1."""
+        return self.size > max(self.shape, default=1)
+
+    @property
     def function(self) -> Callable[..., Any] | None:
         return self.operation.function if isinstance(self.operation, Elementwise) else None
 
@@ -66,6 +71,11 @@ class Node:
 
 def in_order(nodes: Iterable[Node]) -> list[Node]:
     return sorted(nodes, key=attrgetter("index"))
+
+
+def latest(node: Node) -> Node:
+    """The last node that any of its elements was computed in."""
+    return max(node.sources, key=attrgetter("index"))
 
 
 def ancestors(roots: Iterable[Node], enters: Callable[[Node], bool] = lambda node: True) -> set[Node]:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from rnnspec.calling.containers import is_tensor
 from rnnspec.recording.graph import Node
-from rnnspec.recording.memory import is_array, is_tensor
+from rnnspec.recording.memory import is_array
 
 MOST_ITEMS = 64
 """Of a list or a dict. One that is longer holds data, not weights."""

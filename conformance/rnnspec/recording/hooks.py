@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from rnnspec.calling.containers import is_tensor
 from rnnspec.loading.definitions import function_in
 from rnnspec.recording import numpy_calls
 from rnnspec.recording.graph import Node
 from rnnspec.recording.holders import arrays_in
-from rnnspec.recording.memory import NUMBERS, Memory, is_array, is_tensor
+from rnnspec.recording.memory import NUMBERS, Memory, is_array
 from rnnspec.recording.sites import is_users
 from rnnspec.recording.tape import NotUnderstood
 

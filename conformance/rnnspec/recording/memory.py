@@ -3,7 +3,6 @@
 It follows blocks of memory and not array objects, so a view needs no record, and a write through one reaches them all.
 """
 
-import sys
 import weakref
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
+from rnnspec.calling.containers import is_tensor
 from rnnspec.recording.graph import Node
 from rnnspec.recording.operations import Shape
 from rnnspec.recording.tape import NotUnderstood, Tape
@@ -33,9 +33,7 @@ class View:
 
 @dataclass(eq=False)
 class Block:
-    address: int
     size: int
-    itemsize: int
     owner: weakref.ref[Any]
     nodes: dict[View, Node] = field(default_factory=dict)
     """What has been read or written since the last change."""
@@ -53,10 +51,6 @@ class Block:
 
     def forget(self) -> None:
         self.nodes, self.labels, self.is_computed, self.is_assembled = {}, None, False, False
-
-
-def is_tensor(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def is_array(value: Any) -> bool:
@@ -122,7 +116,7 @@ class Memory:
         block = self.blocks.get(address)
         if not block or block.size != flat.size or block.owner() is None:
             gone = weakref.ref(owner, lambda _: self.blocks.pop(address, None))
-            block = self.blocks[address] = Block(address, flat.size, flat.itemsize, gone)
+            block = self.blocks[address] = Block(flat.size, gone)
         start = 0 if array is owner else (_address(array) - address) // flat.itemsize
         return Located(block, View(start, array.shape, tuple(each // flat.itemsize for each in array.strides)), flat)
 

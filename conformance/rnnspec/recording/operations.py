@@ -108,6 +108,7 @@ SLOPES: dict[Any, tuple[Callable[..., Any], ...]] = {
     sigmoid: (lambda y, a: y * (1 - y),),
 }
 """For each operand, from the result and the operands. Any other function's slope is measured."""
+SUMS = (np.add, np.subtract)
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 FLAT = (*COMPARISONS, np.sign, np.heaviside, np.logical_not, np.logical_and, np.logical_or, np.isnan, np.isfinite)
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from types import FrameType, ModuleType
 from typing import Any
 
-import numpy as np
-
+from rnnspec.calling.containers import is_tensor
 from rnnspec.loading.patches import once_imported
 from rnnspec.recording.graph import Node
 from rnnspec.recording.holders import Path, Scope, arrays_in, variables
 from rnnspec.recording.hooks import Recording
 from rnnspec.recording.loops import Loops, Series
-from rnnspec.recording.memory import LARGEST, Memory, array_of, is_array, is_tensor
+from rnnspec.recording.memory import LARGEST, Memory, array_of, is_array
+from rnnspec.recording.operations import SUMS
 from rnnspec.recording.rewriting import hooked
 from rnnspec.recording.sites import Site, Sites
 from rnnspec.recording.tape import Tape
@@ -67,7 +67,7 @@ class Recorder(Recording):
 
     def _made(self, node: Node) -> None:
         episode = self.episodes[-1]
-        if node.function in (np.add, np.subtract) and episode.depends(node):
+        if node.function in SUMS and episode.depends(node):
             matrices = [series.matrix.original for series in episode.cells]
             episode.update = node if node.operands[0] in matrices else episode.update
         if not node.is_product:

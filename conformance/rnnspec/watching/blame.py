@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from rnnspec.recording.graph import Node, ancestors, in_order
+from rnnspec.recording.graph import Node, ancestors, in_order, latest
+from rnnspec.recording.operations import SUMS
 from rnnspec.watching.comparison import Outcome, factor
 from rnnspec.watching.evidence import Evidence
-from rnnspec.watching.false_values import SUMS, Trail
+from rnnspec.watching.false_values import Trail
 from rnnspec.watching.lessons import Claim, Lesson
-from rnnspec.watching.pointing import Blame, Pointer, at_loop_around, latest, own_lines
+from rnnspec.watching.pointing import Blame, Pointer, at_loop_around, own_lines
 
 
 def _listed(claims: Sequence[Claim]) -> str:

@@ -15,8 +15,9 @@ from rnnspec.rehearsing.rehearsal import Rehearsal
 from rnnspec.watching import intentions, outputs
 from rnnspec.watching.comparison import Outcome, Unjudgeable, check
 from rnnspec.watching.findings import Finding, Objection, Reporter
-from rnnspec.watching.forward import Fit, Reading, read_cells
+from rnnspec.watching.forward import Reading, read_cells
 from rnnspec.watching.lessons import Lesson
+from rnnspec.watching.mistakes import Fit
 from rnnspec.watching.scenes import filming, is_of_zeros_and_ones, round_trip
 
 NO_VERDICT = 2.0

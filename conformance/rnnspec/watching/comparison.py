@@ -75,7 +75,7 @@ class Comparison:
         """For each of a claim's offers."""
         found = {}
         for claim, true in self.true.items():
-            weights, offers = np.ravel(self.replay.value(claim.of)), self.replay.lesson.offers(claim)
+            weights, offers = np.ravel(self.replay.value(claim.of)), self.replay.lesson.offers[claim]
             found[claim] = [
                 _factor_beside_decay(each.value(self.replay.values), true[each.part], weights[each.part])
                 for each in offers
@@ -130,7 +130,7 @@ def _settled(lesson: Lesson, right: Collection[Claim]) -> list[Claim]:
 
 def _replay(lesson: Lesson, seed: int | None) -> Replay:
     replay = Replay(lesson, seed)
-    offers = [offer.node for claim in lesson.claims for offer in lesson.offers(claim)]
+    offers = [offer.node for claim in lesson.claims for offer in lesson.offers[claim]]
     replay.run([*offers, *(node for claim in lesson.claims for node in (claim.of, claim.result))], keep=lesson.in_cell)
     return replay
 
@@ -186,7 +186,7 @@ class Checker:
 
     def _raw_scale(self, comparison: Comparison, claim: Claim) -> float | None:
         """The factor on a gradient as it was worked out, before any learning rate."""
-        offers = self.lesson.offers(claim)
+        offers = self.lesson.offers[claim]
         return comparison.factors[claim][len(offers) - 1] if offers else None
 
     def _compare_scales(self, outcome: Outcome, scales: dict[Claim, float]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from rnnspec.recording.graph import Node, ancestors, in_order
-from rnnspec.recording.operations import Given, Opaque
+from rnnspec.recording.operations import SUMS, Given, Opaque
 from rnnspec.watching import losses
 from rnnspec.watching.lessons import Claim, Lesson
 
@@ -41,7 +41,7 @@ def doubt(lesson: Lesson, wrong: Sequence[Claim], loss: Iterable[Node], upstream
     given = {source for node in upstreams for source in node.sources}
     of_forward = forward | (known - given - aimed_at)
     for node in in_order(ancestors(backward, lambda each: each.index > first) - forward):
-        if node.function in (np.add, np.subtract) and _adds_to_an_output(node, given, of_forward):
+        if node.function in SUMS and _adds_to_an_output(node, given, of_forward):
             return f"One of its arguments{_where(node)} may be meant as a gradient, or as a target."
     for node in in_order(backward - forward):
         for operand in node.operands:

@@ -8,15 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnspec.recording.graph import Node, ancestors, in_order
-from rnnspec.recording.operations import Gather
+from rnnspec.recording.graph import Node, ancestors, in_order, latest
+from rnnspec.recording.operations import SUMS, Gather
 from rnnspec.watching import naming
 from rnnspec.watching.comparison import factor
 from rnnspec.watching.evidence import Evidence
-from rnnspec.watching.pointing import Blame, Pointer, latest, own_lines
+from rnnspec.watching.pointing import Blame, Pointer, own_lines
 from rnnspec.watching.repairs import Fault, Repair, Workshop
-
-SUMS = (np.add, np.subtract)
 
 
 def _statement(node: Node) -> tuple[object, ...]:

@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rnnspec.judging.results import Counterexample, Result, RuleResult
-from rnnspec.loading.definitions import Place, place_of
-from rnnspec.recording.graph import Node, ancestors
+from rnnspec.loading.definitions import TOP_LEVEL, Place, place_of
+from rnnspec.recording.graph import Node, ancestors, latest
 from rnnspec.recording.sites import Site, Spot
 from rnnspec.watching import naming
 from rnnspec.watching.blame import blame
 from rnnspec.watching.comparison import Outcome, Unjudgeable
-from rnnspec.watching.forward import Fit, Reading
+from rnnspec.watching.forward import Reading
 from rnnspec.watching.lessons import Claim, Lesson
-from rnnspec.watching.pointing import latest, own_lines
+from rnnspec.watching.mistakes import Fit
+from rnnspec.watching.pointing import own_lines
 
-TOP_LEVEL = "<top level>"
 FORWARD, BACKWARD = "layer", "layer-backward"
 DEPARTS = "It is not one of the standard's cells. If that is meant, write its formula on a page and pass --spec PAGE."
 UNREAD = "It carries a state through a matrix, but one step of it could not be read as a formula."

@@ -15,7 +15,6 @@ from rnnspec.watching.replay import Replay
 from rnnspec.watching.standards import Standard, standards
 from rnnspec.watching.units import Loop, Unit, loops_among, units_of
 
-__all__ = ["Fit", "Reading", "read_cells"]
 STALLED = "The state is not carried from step to step: every step starts from the same one."
 DETACHED = "The state is detached from the graph at every step, so no gradient goes back through time."
 SKIPPING = "Each step takes the state from two steps before, and not from the step before."

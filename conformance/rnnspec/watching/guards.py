@@ -4,6 +4,7 @@ import numpy as np
 
 from rnnspec.recording.graph import Node, ancestors, descendants
 from rnnspec.recording.loops import clipped_by
+from rnnspec.recording.operations import SUMS
 from rnnspec.watching.lessons import Lesson
 
 LARGEST_GUARD = 1e-3
@@ -11,7 +12,7 @@ LARGEST_GUARD = 1e-3
 
 
 def _guarded(node: Node) -> Node | None:
-    if node.function not in (np.add, np.subtract):
+    if node.function not in SUMS:
         return None
     left, right = node.operands
     if right.number is not None and abs(right.number) <= LARGEST_GUARD:

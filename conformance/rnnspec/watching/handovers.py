@@ -9,7 +9,7 @@ from itertools import islice, product
 import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
-from rnnspec.recording.graph import Node, ancestors
+from rnnspec.recording.graph import Node, ancestors, latest
 from rnnspec.recording.holders import Attribute, Path, Scope, name_of, names_in
 from rnnspec.recording.tape import Tape
 from rnnspec.watching.elements import Element, curve_of
@@ -52,12 +52,12 @@ def _is_a_row(nodes: Sequence[Node]) -> bool:
 
 def _logits(node: Node) -> Node:
     """What a softmax or a sigmoid was taken of, or else the node itself."""
-    before = ancestors([node], lambda each: not each.is_product and each.is_computed and each.function is not np.tanh)
     curve = curve_of(Element(node, 0)) if node.function else None
     if curve and curve.activation == "sigmoid":
         return curve.of.node if curve.of.node.shape == node.shape else node
     if node.function not in (np.divide, np.log):
         return node
+    before = ancestors([node], lambda each: not each.is_product and each.is_computed and each.function is not np.tanh)
     powers = max(
         (each for each in before if each.function is np.exp and each.shape == node.shape),
         key=lambda each: each.index,
@@ -103,7 +103,8 @@ def given_losses(
     """Each way to take a backward call's invented arguments for the gradients of the forward call's outputs."""
     rows = [row for held in upstreams for row in ([list(held.values())] if len(held) > 2 else _series(held))]
     rows = [row for row in rows if any(source in used for node in row for source in node.sources)]
-    choices = [list(islice(_pairings(row, used, _series(outputs), tape), MOST_CHOICES)) for row in rows]
+    offered = _series(outputs)
+    choices = [list(islice(_pairings(row, used, offered, tape), MOST_CHOICES)) for row in rows]
     ranked = product(*(list(enumerate(each)) for each in choices[:MOST_UPSTREAMS] if each))
     for chosen in [[pairs for _, pairs in each] for each in sorted(ranked, key=_unlikelihood) if each][:MOST_PAIRINGS]:
         pairs = [pair for each in chosen for pair in each]
@@ -125,7 +126,7 @@ def _is_named_after(gradient: str, array: str) -> bool:
 def _called(gradient: Node, path: Path) -> tuple[str | None, str]:
     """The code's name for a gradient, and the last word of that."""
     if not _last_word(path) or (isinstance(path[-1], int) and len(path) < 3):
-        variable = plain_variable_of(max(gradient.sources, key=lambda each: each.index))
+        variable = plain_variable_of(latest(gradient))
         return variable, variable or ""
     if isinstance(path[0], Attribute | Scope):
         return name_of(path), _last_word(path)

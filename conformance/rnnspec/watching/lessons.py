@@ -152,9 +152,13 @@ class Lesson:
 
     def gradient(self, claim: Claim) -> Offer:
         """What the code took for the gradient, before any optimiser."""
-        return (self.offers(claim) or [Offer(claim.result)])[-1]
+        return (self.offers[claim] or [Offer(claim.result)])[-1]
 
-    def offers(self, claim: Claim) -> list[Offer]:
+    @cached_property
+    def offers(self) -> dict[Claim, list[Offer]]:
+        return {claim: self._offers(claim) for claim in self.claims}
+
+    def _offers(self, claim: Claim) -> list[Offer]:
         """The values that a claim's result is made from alone, the latest first.
 
         This sees through learning rates, clipping and optimisers. It stops where two terms meet, so a partial sum is

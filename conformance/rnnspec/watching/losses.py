@@ -65,7 +65,7 @@ def _towards_zero(scalars: list[Node], replay: Replay) -> dict[Node, Array]:
 
 def computed(lesson: Lesson) -> Iterator[Loss]:
     """Each expression that makes a scalar out of the forward pass, summed over its steps. The last comes first."""
-    offers = [offer.node for claim in lesson.claims for offer in lesson.offers(claim)]
+    offers = [offer.node for claim in lesson.claims for offer in lesson.offers[claim]]
     carries = [product for loop in lesson.loops for product in loop.products]
     on_the_way = ancestors(carries, lesson.live.__contains__)
     offers = [node for node in offers if node not in on_the_way]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rnnspec.judging.results import SourceLine
-from rnnspec.recording.graph import Node
+from rnnspec.recording.graph import Node, latest
 from rnnspec.recording.operations import sigmoid
 from rnnspec.recording.sites import Spot
 from rnnspec.watching import naming
@@ -26,10 +26,6 @@ class Blame:
 
 def line_of(spot: Spot) -> SourceLine:
     return naming.source_line(spot.file, spot.line)
-
-
-def latest(node: Node) -> Node:
-    return max(node.sources, key=lambda each: each.index)
 
 
 def own_lines(*nodes: Node) -> tuple[SourceLine, ...]:

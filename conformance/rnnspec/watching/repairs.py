@@ -9,6 +9,7 @@ import numpy as np
 
 from rnnspec.arithmetic.precisions import Array
 from rnnspec.recording.graph import Node, ancestors, in_order
+from rnnspec.recording.operations import SUMS
 from rnnspec.watching import naming
 from rnnspec.watching.elements import SLOPES, Curve, Element, curve_of
 from rnnspec.watching.evidence import Evidence
@@ -177,7 +178,7 @@ class Workshop:
         last = self.chain[-1]
         made = {truth.of for truth in self.evidence.matches(values[last])}
         had = {of for node in self.chain for each in node.operands for of in self.evidence.meanings.get(each, ())}
-        return bool(made if last.function in (np.add, np.subtract) or last.is_gather else made - had)
+        return bool(made if last.function in SUMS or last.is_gather else made - had)
 
     def repair(self) -> Repair | None:
         return next(filter(self._works, self._candidates()), None)

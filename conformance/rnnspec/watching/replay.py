@@ -25,8 +25,7 @@ _stand_ins = lru_cache(1)(stand_ins)
 
 def _drawn(node: Node, random: np.random.Generator) -> Array:
     """A matrix keeps the size of what it multiplies."""
-    is_matrix = node.size > max(node.shape)
-    spread = 1 / math.sqrt(max(node.shape)) if is_matrix else min(0.5, 3 / math.sqrt(node.size))
+    spread = 1 / math.sqrt(max(node.shape)) if node.is_matrix else min(0.5, 3 / math.sqrt(node.size))
     return random.normal(0, spread, node.shape)
 
 

@@ -104,7 +104,7 @@ class RoundTrip:
 
         others = {path: node for path, node in arrays.items() if node not in updated}
         claims = applied + given_claims(others, gradients_in(self.results), {} if applied else gradients_in(self.after))
-        if not any(claim.of.size > max(claim.of.shape) for claim in claims):
+        if not any(claim.of.is_matrix for claim in claims):
             return None
         return replace(lesson, weights=[*lesson.weights, *(claim.of for claim in applied)], claims=claims)
 

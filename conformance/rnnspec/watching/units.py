@@ -10,7 +10,7 @@ import numpy as np
 
 from rnnspec.recording.graph import Node, descendants, in_order
 from rnnspec.recording.loops import Series
-from rnnspec.recording.operations import Opaque, Reduction
+from rnnspec.recording.operations import SUMS, Opaque, Reduction
 from rnnspec.recording.sites import Site
 from rnnspec.watching import terms
 from rnnspec.watching.elements import Element, curve_of, element
@@ -207,7 +207,7 @@ class _Reader:
         """One that has been trained was computed, by way of a backward pass."""
         lesson = self.replay.lesson
         is_trained = node in self.names and any(node.upstream & loop.bit for loop in lesson.loops)
-        is_updated = node.function in (np.add, np.subtract) and not any(each.is_product for each in node.operands)
+        is_updated = node.function in SUMS and not any(each.is_product for each in node.operands)
         is_older = node in self.names and node.index < self.loop.series[0].products[0].index
         return node in lesson.drawn or is_trained or (is_older and is_updated)
 

@@ -9,10 +9,9 @@ import numpy as np
 from rnnspec.recording.graph import Node, ancestors, descendants, in_order
 from rnnspec.recording.holders import Path, names_in
 from rnnspec.recording.loops import clipped_by
+from rnnspec.recording.operations import SUMS
 from rnnspec.recording.recorder import Episode
 from rnnspec.watching.lessons import Claim, Lesson
-
-SUMS = (np.add, np.subtract)
 
 
 def _keeps(node: Node) -> Sequence[Node]:
